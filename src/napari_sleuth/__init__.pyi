@@ -1,0 +1,9 @@
+from .livewire import LiveWire as LiveWire
+from .patches import discover_patches as discover_patches
+from .patches import load_detectors as load_detectors
+from .patches import train_detectors as train_detectors
+from .progress import Cancelled as Cancelled
+from .progress import ProgressBar as ProgressBar
+from .retrieval import build_index as build_index
+from .retrieval import open_index as open_index
+from .retrieval import rerank as rerank

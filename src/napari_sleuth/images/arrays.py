@@ -1,0 +1,37 @@
+"""What counts as an image, and how a large one is cut into tiles."""
+
+from collections.abc import Iterator
+from typing import Any, Protocol
+
+import numpy as np
+
+
+class Image(Protocol):
+    """A (rows, columns) or (rows, columns, channels) array: NumPy, dask, zarr or the like."""
+
+    @property
+    def shape(self) -> tuple[int, ...]: ...
+    @property
+    def dtype(self) -> Any: ...
+    def __getitem__(self, key: Any, /) -> Any: ...
+
+
+def check_image(image: Any) -> Image:
+    """Return the image without loading it, or raise an error that says what is wrong with it."""
+    if not (hasattr(image, "shape") and hasattr(image, "dtype")):
+        image = np.asarray(image)
+    shape, dtype = tuple(image.shape), np.dtype(image.dtype)
+    if dtype.kind not in "biuf":
+        raise ValueError(f"An image must hold real numbers, not {dtype}.")
+    if 0 in shape:
+        raise ValueError(f"The image is empty: its shape is {shape}.")
+    if len(shape) not in (2, 3):
+        raise ValueError(f"An image must be 2-D, or 3-D with channels last, not of shape {shape}.")
+    return image
+
+
+def tiles(shape: tuple[int, ...], size: int) -> Iterator[tuple[slice, slice]]:
+    """Yield the (rows, columns) slices of square tiles that cover an image once, row by row."""
+    for top in range(0, shape[0], size):
+        for left in range(0, shape[1], size):
+            yield slice(top, min(top + size, shape[0])), slice(left, min(left + size, shape[1]))

@@ -1,0 +1,1 @@
+"""Layers, coordinates and gestures. All of it works on a `ViewerModel`, without Qt."""
