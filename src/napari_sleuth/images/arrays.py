@@ -1,6 +1,6 @@
 """What counts as an image, and how a large one is cut into tiles."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any, Protocol
 
 import numpy as np
@@ -17,7 +17,12 @@ class Image(Protocol):
 
 
 def check_image(image: Any) -> Image:
-    """Return the image without loading it, or raise an error that says what is wrong with it."""
+    """Return the image without loading it, or raise an error that says what is wrong with it.
+
+    Of a multiscale image, which is a sequence of ever smaller arrays, return the first level.
+    """
+    if isinstance(image, Sequence) and _is_pyramid(image):
+        image = image[0]
     if not (hasattr(image, "shape") and hasattr(image, "dtype")):
         image = np.asarray(image)
     shape, dtype = tuple(image.shape), np.dtype(image.dtype)
@@ -35,3 +40,8 @@ def tiles(shape: tuple[int, ...], size: int) -> Iterator[tuple[slice, slice]]:
     for top in range(0, shape[0], size):
         for left in range(0, shape[1], size):
             yield slice(top, min(top + size, shape[0])), slice(left, min(left + size, shape[1]))
+
+
+def _is_pyramid(levels: Sequence[Any]) -> bool:
+    shapes = [tuple(getattr(level, "shape", ())) for level in levels]
+    return bool(shapes) and len(shapes[0]) >= 2 and len(set(shapes)) == len(shapes)

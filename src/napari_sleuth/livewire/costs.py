@@ -1,0 +1,104 @@
+"""The default link costs.
+
+Each link gets a score, the log-odds that the boundary takes it, and costs its length times the
+chance that the boundary does not.
+"""
+
+from typing import Protocol
+
+import cv2
+import numpy as np
+
+from .channels import Channels
+from .evidence import Evidence, Feature, crop, faintest, gather
+from .grid import LENGTHS, TILE
+from .training import MARGIN, Training
+
+WORST, BEST = -2.0, 6.0  # scores beyond these cost the same
+LEAST_COST = 0.065  # of a perfect edge, where none costs about 1: it bounds the detours
+BORDER_SCORE = 3.5  # objects run off the image, so its border is a good edge
+RETRACE_PENALTY = 3.0
+
+_LEVELS_PER_SCORE = 255 / (BEST - WORST)
+
+
+class Costs(Protocol):
+    """What `PathSearch` needs: a cost level for each link of a tile, and each level's price."""
+
+    prices: np.ndarray
+
+    def levels(self, top: int, left: int) -> np.ndarray: ...
+
+
+class AdaptiveCosts:
+    """Costs for the wire that starts at the end of `contour`."""
+
+    _chances = 1 / (1 + np.exp(np.linspace(BEST, WORST, 256)))
+    prices = np.round(512 * np.outer(LENGTHS, LEAST_COST + _chances))
+
+    def __init__(
+        self,
+        channels: Channels,
+        feature: Feature,
+        contour: np.ndarray,
+        anchors: np.ndarray,
+        training: bool,
+    ) -> None:
+        self._channels, self._feature, self._anchor = channels, feature, contour[-1]
+        self._training = None
+        self._anchor_colour = None
+        if training:
+            self._anchor_colour = gather(channels, feature, *self._anchor, 1, 1).colours
+        if training and len(contour) > 3:
+            self._training = Training(channels, feature, contour, anchors)
+        from_ends = np.minimum(*(np.hypot(*(contour - end).T) for end in contour[[0, -1]]))
+        self._traced = contour[from_ends > 3]
+
+    def levels(self, top: int, left: int) -> np.ndarray:
+        """Return the (TILE, TILE, 8) cost levels of one tile."""
+        size = TILE + 2 * MARGIN
+        wide = gather(self._channels, self._feature, top - MARGIN, left - MARGIN, size, size)
+        evidence = Evidence(*(crop(plane, MARGIN) for plane in wide))
+        rows, columns = (np.arange(TILE) + [[top], [left]] - self._anchor[:, None]).astype("f4")
+        distance = np.sqrt(rows[:, None] ** 2 + columns**2)
+
+        score = evidence.score + self._likeness(evidence, distance)
+        self._penalise_retracing(score, top, left)
+        scores = np.empty((8, TILE, TILE), np.float32)
+        scores[0], scores[1] = score + evidence.axial, score + evidence.diagonal
+        scores[2], scores[3] = score - evidence.axial, score - evidence.diagonal
+        scores[4:] = scores[:4]
+        if self._training is not None:
+            self._training.adjust(scores, wide, distance)
+        # Noise must not bend the wire where there is no edge.
+        np.copyto(scores, WORST, where=evidence.broad_strength < 1.5 * faintest(self._channels))
+        self._reward_border(scores, top, left)
+
+        scores -= BEST
+        scores *= -_LEVELS_PER_SCORE
+        return cv2.merge(list(scores.clip(0, 255, out=scores).astype(np.uint8)))
+
+    def _likeness(self, evidence: Evidence, distance: np.ndarray) -> np.ndarray | float:
+        """Reward the part of an edge's slope that has the anchor's own colour."""
+        if self._anchor_colour is None:
+            return 0.0
+        difference = evidence.colours - self._anchor_colour
+        slope = (0.6 * evidence.strength) ** 2 + (0.2 * evidence.broad_strength) ** 2
+        likeness = slope / (slope + np.einsum("cyx,cyx->yx", difference, difference) + 1e-20)
+        return 1.7 * likeness / (1 + distance / 40)
+
+    def _penalise_retracing(self, score: np.ndarray, top: int, left: int) -> None:
+        points = self._traced - (top - 1, left - 1)
+        points = points[((points >= 0) & (points < TILE + 2)).all(axis=1)]
+        if len(points):
+            traced = np.zeros((TILE + 2, TILE + 2), np.float32)
+            traced[tuple(points.T)] = RETRACE_PENALTY
+            score -= crop(cv2.dilate(traced, None), 1)
+
+    def _reward_border(self, scores: np.ndarray, top: int, left: int) -> None:
+        height, width = self._channels.shape
+        across, down = scores[0::4], scores[2::4].swapaxes(1, 2)
+        for links, start, length in ((across, top, height), (down, left, width)):
+            for line in (-start, length - 1 - start):
+                if 0 <= line < TILE:
+                    links[:, line] = np.maximum(links[:, line], BORDER_SCORE)
