@@ -1,0 +1,89 @@
+"""One detector: its templates, and the patches that show what it finds."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from .hog import hog_picture
+
+PATCH_SIDE = 48
+PATCHES_KEPT = 5
+
+
+class Patch(NamedTuple):
+    """A place where a detector fired while it was made."""
+
+    image: int
+    """The position of the image among those that the detector was made from."""
+    source: str
+    """The image's file or layer, if it had one."""
+    box: tuple[float, ...]
+    picture: np.ndarray
+    """A (48, 48, 3) uint8 thumbnail."""
+
+
+@dataclass(frozen=True, eq=False)
+class Detector:
+    """Linear templates for one kind of thing: one for each of its angles and shapes.
+
+    A window's log-odds are its product with `weights`, plus `bias` and `size_bias`, less the
+    penalties for an unusual colour and for sticking out of the image.
+
+    Attributes
+    ----------
+    name : str
+    weights : (templates, rows, columns, depth) array
+    bias : (templates,) array
+    extent : (templates, 2) array
+        The height and width of the thing, in cells. It is centred in the window.
+    first_level : int
+    size_bias : (levels,) array
+        One term for each level of the pyramid that is searched.
+    probes, probe_bias : (templates, n, rows, columns, depth) and (templates, n) arrays
+        Filters that are applied to hits only. The first four correct the box: its centre in
+        units of its size, and the logarithms of its height and width. The others measure colour,
+        scaled so that the examples lie within a distance of 1. There may be none.
+    colour_penalty, border_penalty : float
+        What a unit of colour distance beyond 1 costs, and what lying wholly outside would.
+    overhang : (int, int)
+        By how many cells a window may stick out of the image.
+    overlap : float
+        Of two hits that share more than this part of the smaller, the weaker is dropped.
+    quality : float
+        Higher is better: the rank score of discovery, or how many standard deviations above the
+        background a held-out example scores.
+    patches : tuple of Patch
+    """
+
+    name: str
+    weights: np.ndarray
+    bias: np.ndarray
+    extent: np.ndarray
+    first_level: int
+    size_bias: np.ndarray
+    probes: np.ndarray
+    probe_bias: np.ndarray
+    colour_penalty: float = 0
+    border_penalty: float = 0
+    overhang: tuple[int, int] = (0, 0)
+    overlap: float = 0.4
+    quality: float = 0
+    patches: tuple[Patch, ...] = field(default=())
+
+    def __repr__(self) -> str:
+        return f"Detector({self.name!r}, templates of shape {self.weights.shape})"
+
+    @property
+    def window(self) -> tuple[int, int]:
+        """The size of the window in cells."""
+        return self.weights.shape[1], self.weights.shape[2]
+
+    @property
+    def levels(self) -> range:
+        """The levels of the pyramid that are searched."""
+        return range(self.first_level, self.first_level + len(self.size_bias))
+
+    def picture(self) -> np.ndarray:
+        """Draw the edges that the first template looks for, as a uint8 image."""
+        return hog_picture(self.weights[0])

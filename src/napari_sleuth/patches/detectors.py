@@ -1,0 +1,211 @@
+"""A bank of detectors, and everything that can be done with it."""
+
+import warnings
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property, partial
+from typing import overload
+
+import numpy as np
+import pandas as pd
+from scipy.special import expit, logit
+
+from ..files import PathLike
+from ..parallel import parallel_map
+from ..progress import Progress, silent
+from .boxes import BOX, suppress
+from .detector import Detector
+from .features import Features
+from .scanning import Peaks, Scanner, scanners
+from .scenes import Scene
+from .sources import Source, as_sources, attempt, source_name, successes
+from .storage import read_detectors, write_detectors
+
+DEFAULT_THRESHOLD = 0.5
+# With a limit, each tile finishes this many peaks for each hit wanted; most are near copies.
+_PEAKS_A_HIT, _FEWEST_PEAKS = 15, 500
+_HEAT_FLOOR, _HEAT_SIDE = -6.0, 4096
+_NOTHING_SEEN = -10.0
+
+
+class Detectors:
+    """Detectors that look at the same features, best first.
+
+    `train_detectors`, `discover_patches` and `load_detectors` make them. A bank never changes:
+    indexing it with a slice or a list of names or positions, `drop` and `rename` return new ones.
+    """
+
+    def __init__(self, features: Features, detectors: Iterable[Detector]) -> None:
+        self.features = features
+        self._detectors = tuple(detectors)
+        self._positions = {name: index for index, name in enumerate(self.names)}
+        if len(self._positions) < len(self) or "" in self._positions:
+            raise ValueError("Each detector needs a name of its own.")
+
+    def __len__(self) -> int:
+        return len(self._detectors)
+
+    def __iter__(self) -> Iterator[Detector]:
+        return iter(self._detectors)
+
+    def __repr__(self) -> str:
+        names = ", ".join(self.names[:5]) + (", …" if len(self) > 5 else "")
+        return f"<{len(self)} detector{'s' * (len(self) != 1)}: {names}>"
+
+    def __reduce__(self) -> tuple:
+        return Detectors, (self.features, self._detectors)
+
+    @overload
+    def __getitem__(self, key: int | str) -> Detector: ...
+    @overload
+    def __getitem__(self, key: slice | list) -> "Detectors": ...
+    def __getitem__(self, key: int | str | slice | list) -> "Detector | Detectors":
+        if isinstance(key, slice):
+            return Detectors(self.features, self._detectors[key])
+        if isinstance(key, list):
+            return Detectors(self.features, [self[each] for each in key])
+        if isinstance(key, str) and key not in self._positions:
+            raise KeyError(f"There is no detector named {key!r} among {self!r}.")
+        return self._detectors[self._positions[key] if isinstance(key, str) else key]
+
+    @property
+    def names(self) -> list[str]:
+        """The name of each detector."""
+        return [detector.name for detector in self._detectors]
+
+    def drop(self, *keys: int | str) -> "Detectors":
+        """Return the bank without the detectors that have these names or positions."""
+        dropped = {self[key].name for key in keys}
+        return self[[name for name in self.names if name not in dropped]]
+
+    def rename(self, names: Mapping[str, str]) -> "Detectors":
+        """Return the bank with some detectors renamed, given as {old: new}."""
+        renamed = {old: replace(self[old], name=new) for old, new in names.items()}
+        return Detectors(self.features, [renamed.get(each.name, each) for each in self])
+
+    def detect(
+        self,
+        image: Source,
+        threshold: float | None = None,
+        limit: int | None = None,
+        *,
+        progress: Progress = silent,
+    ) -> pd.DataFrame:
+        """Find what the detectors were made for.
+
+        Parameters
+        ----------
+        image : array or path
+            2-D, or 3-D with channels last. A large or lazy image is read tile by tile.
+        threshold : float, optional
+            The lowest score kept. Scores run from 0 to 1, and the default is 0.5.
+        limit : int, optional
+            Keep only this many hits, the best of all detectors together.
+        progress : callable
+            See `napari_sleuth.progress`.
+
+        Returns
+        -------
+        DataFrame
+            One row for each hit, best first: top, left, bottom, right, score, detector.
+        """
+        threshold = DEFAULT_THRESHOLD if threshold is None else threshold
+        if np.isnan(threshold) or (limit is not None and limit < 0):
+            raise ValueError("The threshold must be a number, and the limit must not be negative.")
+        floor = float(logit(np.clip(threshold, 0, 1)))
+        scene = Scene(image, self.features.channels)
+        found = []
+        for scanner in self._scanners:
+            search = partial(_search, scanner, scene, floor, limit)
+            peaks = Peaks.join(scanner.map_tiles(search, scene, "Detecting", progress))
+            peaks = peaks._replace(template=scanner.owner[peaks.template])
+            found.append(
+                peaks.take(suppress(peaks.box, peaks.score, scanner.overlap, peaks.template))
+            )
+        hits = Peaks.join(found)
+        hits = hits.take(np.argsort(-hits.score, kind="stable")[:limit])
+        return pd.DataFrame(
+            {
+                **dict(zip(BOX, hits.box.T, strict=True)),
+                "score": expit(hits.score),
+                "detector": np.array(self.names, str)[hits.template],
+            }
+        )
+
+    def detect_many(
+        self,
+        images: PathLike | Sequence[Source],
+        threshold: float | None = None,
+        limit: int | None = None,
+        *,
+        warn: Callable[[str], None] = warnings.warn,
+        progress: Progress = silent,
+    ) -> pd.DataFrame:
+        """Detect in each image of a folder or a list, or in each slice of a stack.
+
+        The table is that of `detect` with a first column, "image": the path of a file, or the
+        position of an array. `limit` counts for each image. `warn` is told of each file that
+        cannot be searched, and the others still are.
+        """
+        sources = as_sources(images)
+        search = partial(attempt, partial(self.detect, threshold=threshold, limit=limit))
+        results = parallel_map(search, sources, "Detecting", progress)
+        tables = [
+            table.assign(image=source_name(sources[index]) or index)
+            for index, table in successes(results, warn)
+        ]
+        return pd.concat(tables, ignore_index=True)[["image", *BOX, "score", "detector"]]
+
+    def heat_map(self, image: Source, *, progress: Progress = silent) -> tuple[np.ndarray, int]:
+        """Map the best score of any window centred at each place.
+
+        Returns
+        -------
+        heat : 2-D float32 array
+        pitch : int
+            How many pixels of the image one of the map spans. It is 1 up to a side of 4096.
+        """
+        scene = Scene(image, self.features.channels)
+        pitch = -(-max(scene.shape) // _HEAT_SIDE)
+        heat = np.full(-(-np.array(scene.shape) // pitch), _HEAT_FLOOR, np.float32)
+        for scanner in self._scanners:
+            paint = partial(scanner.paint, scene, pitch, _HEAT_FLOOR)
+            for place, part in scanner.map_tiles(paint, scene, "Scoring", progress):
+                np.maximum(heat[place], part, out=heat[place])
+        return expit(heat), pitch
+
+    def describe(self, image: Source) -> np.ndarray:
+        """Describe an image by how strongly each detector fires in it.
+
+        Returns
+        -------
+        (5 * len(self),) float32 array
+            Each detector's best log-odds in the whole image, then in each of its quarters.
+        """
+        scene = Scene(image, self.features.channels)
+        best = np.full((len(self), 4), _NOTHING_SEEN, np.float32)
+        for scanner in self._scanners:
+            pool = partial(scanner.best_by_quarter, scene)
+            for part in scanner.map_tiles(pool, scene, "Describing", silent):
+                np.maximum.at(best, scanner.owner, part.T)
+        return np.vstack([best.max(1), best.T]).ravel()
+
+    def save(self, path: PathLike) -> None:
+        """Write the bank to one file, for `load_detectors`. The usual suffix is ".detectors"."""
+        write_detectors(path, self.features, self._detectors)
+
+    @cached_property
+    def _scanners(self) -> list[Scanner]:
+        return scanners(self.features, self._detectors)
+
+
+def load_detectors(path: PathLike) -> Detectors:
+    """Read a bank that `Detectors.save` wrote. Nothing in the file is run as code."""
+    return Detectors(*read_detectors(path))
+
+
+def _search(
+    scanner: Scanner, scene: Scene, floor: float, limit: int | None, region: np.ndarray
+) -> Peaks:
+    most = None if limit is None else max(_PEAKS_A_HIT * limit, _FEWEST_PEAKS)
+    return scanner.peaks(scene, scanner.pyramid(scene, region), region, floor, most)

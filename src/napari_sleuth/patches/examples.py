@@ -1,0 +1,89 @@
+"""The boxes that a user drew, and windows cut around them in any pose."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from .boxes import around, centres, sizes
+from .features import REACH, Features
+from .scenes import Scene, View
+
+MIRROR = np.diag([1.0, -1.0])
+
+
+def turn(angle: float) -> np.ndarray:
+    """Return the matrix that turns (row, column) vectors by an angle in radians."""
+    return np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])
+
+
+def posed_size(size: np.ndarray, pose: np.ndarray) -> np.ndarray:
+    """Return the height and width of a thing in a window whose axes are the columns of `pose`.
+
+    The thing is taken to be an ellipse, which is right both for discs and for rods.
+    """
+    return np.linalg.norm(size[:, None] * pose, axis=0)
+
+
+def window_for(extent: np.ndarray) -> tuple[int, int]:
+    """Return the window for a thing of this many cells. Even sides let windows share a centre."""
+    rows, columns = 2 * np.ceil((extent + 1) / 2 - 1e-6).astype(int)
+    return int(rows), int(columns)
+
+
+@dataclass(frozen=True)
+class Example:
+    """One thing in an image, with the pixels around it.
+
+    Attributes
+    ----------
+    size : (2,) array
+        Its height and width in pixels, along its own axes.
+    pose : (2, 2) array
+        Its own axes in the image.
+    """
+
+    image: int
+    box: np.ndarray
+    view: View
+    centre: np.ndarray
+    size: np.ndarray
+    pose: np.ndarray = field(default_factory=lambda: np.eye(2))
+
+    @classmethod
+    def cut(
+        cls, scenes: Sequence[Scene], features: Features, cells: float, image: int, box: np.ndarray
+    ) -> "Example":
+        """Read what any window around a box can need, when its area is ``cells ** 2``."""
+        size = sizes(box)
+        step = np.sqrt(size.prod()) / cells
+        reach = np.full(2, 1.6 * (np.linalg.norm(size) + 2 * (REACH + 2) * step))
+        steps = np.array([0.7, 1.4]) * step / features.cell
+        view = scenes[image].view(around(centres(box), reach), steps)
+        return cls(image, box, view, centres(box), size)
+
+    @property
+    def side(self) -> float:
+        """The side of a square of its area."""
+        return float(np.sqrt(self.size.prod()))
+
+    def window(
+        self,
+        features: Features,
+        shape: tuple[int, int],
+        axes: np.ndarray,
+        shift: np.ndarray | None = None,
+    ) -> np.ndarray:
+        """Return the flat features of a window around it.
+
+        Parameters
+        ----------
+        features, shape
+        axes : (2, 2) array
+            The steps from cell to cell, in pixels along the example's own axes.
+        shift : (2,) array, optional
+            Where the example lies, in cells from the middle of the window.
+        """
+        axes, padded = self.pose @ axes, np.add(shape, 2 * REACH)
+        corner = self.centre - axes @ (padded / 2 + (0 if shift is None else shift))
+        return features.cells(self.view, corner, axes, padded)[REACH:-REACH, REACH:-REACH].ravel()

@@ -1,0 +1,76 @@
+"""Feature pyramids of whole images, or of one tile at a time."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+
+from .features import REACH, Features
+from .scenes import Scene
+
+
+class Level(NamedTuple):
+    """The cells of one scale. Cell (i, j) starts at pixel ``(origin + (i, j)) * step``."""
+
+    number: int
+    step: float
+    origin: np.ndarray
+    cells: np.ndarray
+
+    def centres(self, places: np.ndarray, window: tuple[int, int]) -> np.ndarray:
+        """Return the middles, in the image, of the windows that start at these cells."""
+        return (places + self.origin + np.divide(window, 2)) * self.step
+
+
+def pyramid(
+    scene: Scene,
+    features: Features,
+    levels: range,
+    window: tuple[int, int],
+    overhang: tuple[int, int] = (0, 0),
+    region: np.ndarray | None = None,
+) -> list[Level]:
+    """Compute the levels that can hold a window.
+
+    Parameters
+    ----------
+    scene, features
+    levels : range
+        See `Features.steps`.
+    window : (int, int)
+        The size of a window in cells.
+    overhang : (int, int)
+        By how many cells a window may stick out of the image.
+    region : box, optional
+        Compute only what the windows centred in this box, and their neighbours, need. Those
+        windows get the same features as they do in the whole image.
+    """
+    grids = []
+    for number, step in zip(levels, features.steps(levels, scene.shape), strict=True):
+        start = -np.array(overhang)
+        stop = np.round(np.divide(scene.shape, step)).astype(int) + overhang
+        if (stop - start < window).any():
+            continue
+        if region is not None:
+            margin = np.divide(window, 2) + REACH + 1
+            start = np.maximum(start, np.floor(region[:2] / step - margin)).astype(int)
+            stop = np.minimum(stop, np.ceil(region[2:] / step + margin)).astype(int)
+        if (stop - start >= window).all():
+            grids.append((number, step, start, stop))
+    if not grids:
+        return []
+    view = scene.view(
+        _bounds(np.r_[start, stop] * step for _, step, start, stop in grids),
+        [step / features.cell for _, step, _, _ in grids],
+    )
+    return [
+        Level(
+            number, step, start, features.cells(view, start * step, np.eye(2) * step, stop - start)
+        )
+        for number, step, start, stop in grids
+    ]
+
+
+def _bounds(boxes: Iterable[np.ndarray]) -> np.ndarray:
+    corners = np.array(list(boxes))
+    return np.r_[corners[:, :2].min(0), corners[:, 2:].max(0)]

@@ -1,0 +1,165 @@
+"""The detector file: a ZIP archive of one JSON header and raw arrays."""
+
+import json
+import math
+import zipfile
+import zlib
+from collections.abc import Sequence
+from dataclasses import asdict
+from pathlib import Path, PureWindowsPath
+
+import numpy as np
+
+from ..files import PathLike, atomic_write
+from .detector import PATCH_SIDE, Detector, Patch
+from .features import Features
+
+SUFFIX = ".detectors"
+FORMAT, VERSION = "napari-sleuth detectors", 1
+
+_ARRAYS = ("weights", "bias", "extent", "size_bias", "probes", "probe_bias")
+_NUMBERS = ("colour_penalty", "border_penalty", "overlap", "quality")
+_MOST_BYTES, _MOST_HEADER_BYTES = 2**31, 2**26
+_MOST_CELLS, _MOST_OCTAVES = 256, 20
+
+
+class _NewerFile(Exception):
+    pass
+
+
+def write_detectors(path: PathLike, features: Features, detectors: Sequence[Detector]) -> None:
+    """Write detectors atomically."""
+    header = {
+        "format": FORMAT,
+        "version": VERSION,
+        "features": asdict(features),
+        "detectors": [_entry(detector) for detector in detectors],
+    }
+    numbers = [getattr(detector, name) for detector in detectors for name in _ARRAYS]
+    pictures = [patch.picture for detector in detectors for patch in detector.patches]
+    with atomic_write(path) as draft, zipfile.ZipFile(draft, "w") as archive:
+        archive.writestr("header.json", json.dumps(header), zipfile.ZIP_DEFLATED)
+        archive.writestr("arrays.f32", b"".join(array.astype("<f4").tobytes() for array in numbers))
+        pixels = b"".join(picture.tobytes() for picture in pictures)
+        archive.writestr("patches.u8", pixels, zipfile.ZIP_DEFLATED, compresslevel=1)
+
+
+def read_detectors(path: PathLike) -> tuple[Features, list[Detector]]:
+    """Read detectors, or raise a ValueError that says what is wrong with the file."""
+    path = Path(path)
+    with path.open("rb") as file:
+        try:
+            with zipfile.ZipFile(file) as archive:
+                return _read(archive)
+        except _NewerFile as newer:
+            raise ValueError(
+                f"{path.name} has format version {newer}, and this release reads up to {VERSION}. "
+                "Upgrade napari-sleuth to open it."
+            ) from None
+        except (
+            *(zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError),
+            *(ArithmeticError, LookupError, TypeError, ValueError),
+        ) as error:
+            raise ValueError(
+                f"{path.name} is damaged or is not a detector file ({error}). "
+                "Copy it again, or train and save the detectors anew."
+            ) from error
+
+
+def _entry(detector: Detector) -> dict:
+    return {
+        "name": detector.name,
+        "shapes": {name: getattr(detector, name).shape for name in _ARRAYS},
+        "first_level": detector.first_level,
+        "overhang": detector.overhang,
+        **{name: float(getattr(detector, name)) for name in _NUMBERS},
+        "patches": [
+            # The file is made to be shared, so it does not tell where the images were kept.
+            {"image": patch.image, "source": PureWindowsPath(patch.source).name, "box": patch.box}
+            for patch in detector.patches
+        ],
+    }
+
+
+def _read(archive: zipfile.ZipFile) -> tuple[Features, list[Detector]]:
+    header = json.loads(_member(archive, "header.json", _MOST_HEADER_BYTES))
+    _require(header["format"] == FORMAT, "it has another format")
+    if header["version"] > VERSION:
+        raise _NewerFile(header["version"])
+    features = Features(**header["features"])
+    _check_features(features)
+    numbers = np.frombuffer(_member(archive, "arrays.f32", _MOST_BYTES), "<f4")
+    _require(bool(np.isfinite(numbers).all()), "some weights are not numbers")
+    pictures = np.frombuffer(_member(archive, "patches.u8", _MOST_BYTES), np.uint8)
+    pictures = pictures.reshape(-1, PATCH_SIDE, PATCH_SIDE, 3)
+
+    detectors, used, shown = [], 0, 0
+    for entry in header["detectors"]:
+        arrays = {}
+        for name in _ARRAYS:
+            shape = entry["shapes"][name]
+            arrays[name] = numbers[used : used + math.prod(shape)].reshape(shape).astype(np.float32)
+            used += arrays[name].size
+        patches = []
+        for patch in entry["patches"]:
+            top, left, bottom, right = map(float, patch["box"])
+            box = top, left, bottom, right
+            patches.append(Patch(int(patch["image"]), str(patch["source"]), box, pictures[shown]))
+            shown += 1
+        rows, columns = map(int, entry["overhang"])
+        detector = Detector(
+            name=str(entry["name"]),
+            first_level=int(entry["first_level"]),
+            overhang=(rows, columns),
+            patches=tuple(patches),
+            **arrays,
+            **{name: float(entry[name]) for name in _NUMBERS},
+        )
+        _check_detector(detector, features)
+        detectors.append(detector)
+    _require(used == len(numbers), "its header and its weights disagree")
+    return features, detectors
+
+
+def _member(archive: zipfile.ZipFile, name: str, most: int) -> bytes:
+    size = archive.getinfo(name).file_size
+    _require(size <= most, f"{name} is over the limit of {most >> 20} MB")
+    with archive.open(name) as member:
+        return member.read(size + 1)
+
+
+def _check_features(features: Features) -> None:
+    counts = [features.channels, features.cell, features.levels_per_octave]
+    _require(
+        all(isinstance(count, int) and 0 < count <= _MOST_CELLS for count in counts)
+        and isinstance(features.colour, bool)
+        and (features.short_side is None or 0 < features.short_side <= 2**14),
+        "its features are out of range",
+    )
+
+
+def _check_detector(detector: Detector, features: Features) -> None:
+    """Compiled code does not check its indices, so every shape is checked here."""
+    templates, rows, columns, depth = detector.weights.shape
+    probes = detector.probes.shape[1]
+    _require(
+        depth == features.depth
+        and templates > 0
+        and 0 < min(rows, columns) <= max(rows, columns) <= _MOST_CELLS
+        and (detector.bias.shape, detector.extent.shape) == ((templates,), (templates, 2))
+        and detector.probes.shape == (templates, probes, rows, columns, depth)
+        and detector.probe_bias.shape == (templates, probes)
+        and probes not in (1, 2, 3)
+        and detector.size_bias.ndim == 1
+        and 0 <= detector.levels.start < detector.levels.stop
+        and detector.levels.stop <= _MOST_OCTAVES * features.levels_per_octave
+        and 0 <= min(detector.overhang) <= max(detector.overhang) <= _MOST_CELLS
+        and bool((detector.extent > 0).all())
+        and all(math.isfinite(getattr(detector, name)) for name in _NUMBERS),
+        f"the parts of detector {detector.name!r} do not fit together",
+    )
+
+
+def _require(condition: bool, fault: str) -> None:
+    if not condition:
+        raise ValueError(fault)

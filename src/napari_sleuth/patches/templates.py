@@ -1,0 +1,182 @@
+"""Fitting one template to examples: whitened LDA, a box corrector and a model of colour."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cache
+
+import numpy as np
+from scipy import linalg
+
+from .examples import MIRROR, Example, posed_size, turn, window_for
+from .features import Features
+from .hog import HOG_CHANNELS
+from .whitening import Background
+
+_RIDGE, _COLOUR_RIDGE = 0.05, 0.02
+# Copies of the examples, all together and of each, moved about as the search grid would move them.
+_COPIES, _MOST_COPIES = 600, 32
+_COPY_SHIFT, _COPY_STRETCH = 0.3, 0.06
+# Copies that are misplaced further, from which the box corrector learns.
+_MISPLACED, _MISPLACED_SHIFT, _MISPLACED_ZOOM, _MISPLACED_STRETCH = 400, 0.07, 0.13, 0.08
+_CORRECTOR_RIDGE = 3
+# A lone example cannot be held out; its like score about this part of what it does.
+_LONE_SHARE = 0.65
+_ROUND_ASPECT, _ROUND_SHARE = 1.6, 0.85
+_ZONES = (0, 0.45), (0.45, 0.9), (1, np.inf)
+_COLOUR_PRIOR, _COLOUR_NOISE = 1.0, 0.02
+
+
+@dataclass
+class Template:
+    """A filter, scaled so that background scores 0 and an example it has not seen scores 1."""
+
+    weights: np.ndarray
+    bias: float
+    extent: np.ndarray
+    separation: float
+    """That score of 1, in standard deviations of the background."""
+    examples: Sequence[Example]
+    poses: list[np.ndarray]
+    copies: np.ndarray
+    """(examples, copies, features): the windows that it was fitted to."""
+    held_out: np.ndarray
+    """(examples, copies): their scores when their own example is left out."""
+
+
+class TemplateFitter:
+    """Fits templates against one background.
+
+    Parameters
+    ----------
+    features
+    maps : list of (rows, columns, depth) arrays
+        Cells of the training images, at about the scale of the examples.
+    cells : float
+        The side, in cells, of a square with a thing's area.
+    mirror : bool
+        Whether a mirror image is as good as the example.
+    """
+
+    def __init__(
+        self, features: Features, maps: list[np.ndarray], cells: float, mirror: bool
+    ) -> None:
+        self._features, self._maps, self._cells = features, maps, cells
+        self._flips = [np.eye(2), MIRROR] if mirror else [np.eye(2)]
+        self._random = np.random.default_rng(0)
+        ridge = np.where(np.arange(features.depth) < HOG_CHANNELS, _RIDGE, _COLOUR_RIDGE)
+        self._background = cache(lambda shape: Background(maps, shape, ridge))
+
+    def upright(self, examples: Sequence[Example], angle: float = 0) -> Template:
+        """Fit the examples as they stand, or all turned by an angle."""
+        extent = posed_size(self._extent(examples), turn(angle))
+        return self._fit(examples, extent, [flip @ turn(angle) for flip in self._flips])
+
+    def best(self, examples: Sequence[Example]) -> Template:
+        """Fit the examples upright or, if that loses nothing, pooled over all angles.
+
+        Cells have no up or down, and pooling makes each of them worth many examples.
+        """
+        upright = self.upright(examples)
+        if upright.extent.max() > _ROUND_ASPECT * upright.extent.min():
+            return upright
+        # A stride of 5 sixteenths spreads even a short run of poses round the circle.
+        poses = [flip @ turn(k * 5 * np.pi / 8) for k in range(16) for flip in self._flips]
+        pooled = self._fit(examples, np.full(2, self._cells), poses)
+        return pooled if pooled.separation >= _ROUND_SHARE * upright.separation else upright
+
+    def align(self, examples: Sequence[Example], angles: np.ndarray) -> list[Example]:
+        """Find the angle and size at which each example looks most like the most oblong one."""
+        model = max(examples, key=lambda example: example.size.max() / example.size.min())
+        template = self.upright([model])
+        shape, weights = template.weights.shape[:2], template.weights.ravel()
+
+        def posed(example: Example, angle: float) -> Example:
+            zoom = example.side / np.sqrt(posed_size(model.size, turn(angle).T).prod())
+            return replace(example, size=model.size * zoom, pose=turn(angle))
+
+        def likeness(example: Example) -> float:
+            axes = np.eye(2) * example.side / self._cells
+            return weights @ example.window(self._features, shape, axes)
+
+        return [max((posed(each, a) for a in angles), key=likeness) for each in examples]
+
+    def probes(self, template: Template) -> tuple[np.ndarray, np.ndarray]:
+        """Return the filters and biases that correct a hit's box and measure its colour."""
+        parts = [self._corrector(template)]
+        if self._features.colour:
+            parts.append(self._colour_model(template))
+        filters, biases = map(np.concatenate, zip(*parts, strict=True))
+        return filters.reshape(-1, *template.weights.shape), biases
+
+    def _extent(self, examples: Sequence[Example]) -> np.ndarray:
+        shapes = [np.log(example.size / example.side) for example in examples]
+        return self._cells * np.exp(np.median(shapes, axis=0))
+
+    def _fit(
+        self, examples: Sequence[Example], extent: np.ndarray, poses: list[np.ndarray]
+    ) -> Template:
+        shape, count = window_for(extent), len(examples)
+        each = int(np.clip(_COPIES // count // 2 * 2, 2, _MOST_COPIES))
+        copies = np.empty((count, each, np.prod(shape) * self._features.depth), np.float32)
+        for i, j in np.ndindex(count, each):
+            stretch = np.exp(self._random.normal(0, _COPY_STRETCH, 2))
+            axes = poses[(i * each + j) % len(poses)] * stretch * examples[i].side / self._cells
+            shift = self._random.normal(0, _COPY_SHIFT, 2)
+            copies[i, j] = examples[i].window(self._features, shape, axes, shift)
+
+        background = self._background(shape)
+        means = background.whiten(copies.mean(1))
+        total = means.sum(0)
+        directions = np.vstack([total, total - means if count > 1 else total])
+        directions /= np.linalg.norm(directions, axis=1, keepdims=True).clip(1e-6)
+        filters, biases = background.filters(directions)
+        held_out = np.einsum("ijk,ik->ij", copies, filters[1:]) + biases[1:, None]
+        held_out *= _LONE_SHARE if count == 1 else 1
+        # Examples that have nothing in common must still be found again themselves.
+        least = max(np.linalg.norm(total) / count / 4, 1e-3)
+        separation = max(float(np.median(held_out)), least)
+        weights, bias = filters[0].reshape(*shape, -1) / separation, biases[0] / separation
+        held_out /= separation
+        return Template(weights, bias, extent, separation, examples, poses, copies, held_out)
+
+    def _corrector(self, template: Template) -> tuple[np.ndarray, np.ndarray]:
+        """Regress, from misplaced windows, where the example really lies in them."""
+        samples = np.empty((_MISPLACED, template.weights.size), np.float32)
+        targets = np.empty((_MISPLACED, 4))
+        for i in range(_MISPLACED):
+            example = template.examples[i % len(template.examples)]
+            pose = template.poses[self._random.integers(len(template.poses))]
+            zoom, stretch = self._random.normal(0, [_MISPLACED_ZOOM, _MISPLACED_STRETCH])
+            step = np.exp([zoom + stretch, zoom - stretch]) * example.side / self._cells
+            shift = self._random.normal(0, _MISPLACED_SHIFT, 2)
+            samples[i] = example.window(
+                self._features, template.weights.shape[:2], pose * step, shift * template.extent
+            )
+            size = posed_size(example.size, pose) / step
+            targets[i] = *shift, *np.log(size / template.extent)
+        mean = samples.mean(0)
+        samples -= mean
+        gram = (samples @ samples.T).astype(float)
+        gram += (_CORRECTOR_RIDGE * gram.diagonal().mean() + 1e-6) * np.eye(len(gram))
+        filters = linalg.solve(gram, targets - targets.mean(0), assume_a="pos").T @ samples
+        return filters, targets.mean(0) - filters @ mean
+
+    def _colour_model(self, template: Template) -> tuple[np.ndarray, np.ndarray]:
+        """Fit a Gaussian to the examples' mean colours in their core, rim and surroundings.
+
+        A linear filter rewards any excess of a colour; this says when there is too much.
+        """
+        shape, depth = template.weights.shape[:2], self._features.depth
+        offsets = np.moveaxis(np.indices(shape), 0, 2) + 0.5 - np.divide(shape, 2)
+        radius = np.linalg.norm(offsets / (template.extent / 2), axis=2).ravel()
+        zones = np.array([(radius >= inner) & (radius < outer) for inner, outer in _ZONES])
+        zones = zones / zones.sum(1, keepdims=True).clip(1)
+        pooling = np.kron(zones, np.eye(depth)[HOG_CHANNELS:])
+
+        colours = template.copies.mean(1) @ pooling.T
+        mean = colours.mean(0)
+        scatter = (colours - mean).T @ (colours - mean)
+        scatter += _COLOUR_PRIOR * self._background(shape).covariance_of(pooling)
+        covariance = scatter / (len(colours) + 2) + _COLOUR_NOISE**2 * np.eye(len(mean))
+        scaling = linalg.inv(linalg.cholesky(covariance * len(mean), lower=True))
+        return scaling @ pooling, -scaling @ mean

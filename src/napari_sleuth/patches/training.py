@@ -1,0 +1,251 @@
+"""Training detectors from boxes."""
+
+import warnings
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ..parallel import parallel_map
+from ..progress import Progress, silent, track
+from .boxes import centres, clip, sizes
+from .detector import PATCH_SIDE, PATCHES_KEPT, Detector, Patch
+from .detectors import Detectors
+from .examples import Example
+from .features import Features
+from .marks import Marks, gather_marks
+from .mining import Region, centred, refine
+from .scanning import tile_boxes
+from .scenes import Scene, count_channels
+from .sources import Source, open_image, source_name
+from .templates import Template, TemplateFitter
+
+_CELL = 4
+# A thing covers this many cells squared, unless that makes cells too small or the window too long.
+_CELLS, _FINEST_STEP, _LONGEST, _LONGEST_TURNED = 9, 2, 24, 13
+_FIRST_LEVEL = 2
+_ANGLES = np.arange(24) * np.pi / 12
+_MOST_EXAMPLES = 300
+# Boxes whose aspect ratios differ by more than this get templates of their own.
+_ASPECT_RANGE = 3.5
+# How much of the images is studied, in sides and areas of a thing.
+_REGION_SIDE, _MOST_AREA, _MOST_REGIONS, _BACKGROUND_REGIONS = 20, 6000, 80, 30
+_SIZE_PENALTY, _COLOUR_PENALTY, _BORDER_PENALTY = 0.06, 0.25, 0.3
+_OVERHANG, _OVERLAP = 0.3, 0.6
+
+
+def train_detectors(
+    images: Sequence[Source],
+    boxes: Sequence[ArrayLike],
+    labels: Sequence[Sequence[str]] | str | None = None,
+    *,
+    wrong: Sequence[ArrayLike] | None = None,
+    wrong_labels: Sequence[Sequence[str]] | None = None,
+    mirror: bool = True,
+    rotate: bool = False,
+    colour: bool = True,
+    size_range: tuple[float, float] | None = None,
+    warn: Callable[[str], None] = warnings.warn,
+    progress: Progress = silent,
+) -> Detectors:
+    """Train one detector for each label from boxes around examples.
+
+    One example is enough, and other objects in the same images may stay unboxed.
+
+    Parameters
+    ----------
+    images : sequence of arrays or paths
+        Each is 2-D, or 3-D with channels last. Of a lazy image, only parts are read.
+    boxes : sequence of (n, 4) arrays
+        For each image, its boxes as (top, left, bottom, right).
+    labels : sequence of sequences of str, or str, optional
+        For each image, the label of each box; or one label for all. The default is "object".
+    wrong : sequence of (n, 4) arrays, optional
+        For each image, boxes of things that must not be found.
+    wrong_labels : sequence of sequences of str, optional
+        The label for which each of those is wrong. By default it is wrong for all.
+    mirror : bool
+        Also find left-right mirror images of the examples.
+    rotate : bool
+        Search at 24 angles. Roundish things, such as cells, are found at any angle without it.
+    colour : bool
+        Use intensity and colour as well as edges.
+    size_range : (float, float), optional
+        The smallest and largest size to search for, in pixels (the square root of a box's area).
+        By default it follows from the boxes, and reaches about half and twice their size.
+    warn : callable
+        Is told of boxes that are left out, and why.
+    progress : callable
+        See `napari_sleuth.progress`.
+
+    Returns
+    -------
+    Detectors
+
+    Examples
+    --------
+    >>> detectors = train_detectors([image], [[(10, 20, 50, 60), (80, 15, 122, 58)]])
+    >>> hits = detectors.detect(image)
+    """
+    if size_range is not None and not 0 < size_range[0] <= size_range[1] < np.inf:
+        raise ValueError(f"size_range must be (smallest, largest) in pixels, not {size_range}.")
+    if len(boxes) != len(images):
+        raise ValueError(
+            f"There are {len(images)} images and {len(boxes)} arrays of boxes. "
+            "Give a list of images, and a list with one (n, 4) array for each."
+        )
+    opened = [open_image(image) for image in track(images, "Reading images", progress)]
+    shapes = [image.shape for image in opened]
+    marks = gather_marks(shapes, boxes, labels, wrong, wrong_labels, warn)
+    channels = max(count_channels(image) for image in opened)
+    features = Features(channels, _CELL, colour)
+    scenes = [Scene(image, channels) for image in opened]
+    trainer = _Trainer(scenes, [*map(source_name, images)], features, mirror, rotate, size_range)
+    return Detectors(features, [trainer.train(*item, progress) for item in marks.items()])
+
+
+@dataclass
+class _Trainer:
+    scenes: list[Scene]
+    sources: list[str]
+    features: Features
+    mirror: bool
+    rotate: bool
+    size_range: tuple[float, float] | None
+
+    def train(self, name: str, marks: Marks, progress: Progress) -> Detector:
+        size = sizes(marks.boxes)
+        side = float(np.median(np.sqrt(size.prod(1))))
+        oblong = float(np.sqrt(np.median(size.max(1) / size.min(1))))
+        longest = _LONGEST_TURNED if self.rotate else _LONGEST
+        cells = min(_CELLS, side / _FINEST_STEP, longest / oblong)
+
+        def cut(row: int) -> Example:
+            return Example.cut(
+                self.scenes, self.features, cells, marks.images[row], marks.boxes[row]
+            )
+
+        rows = np.unique(np.linspace(0, len(size) - 1, _MOST_EXAMPLES).round().astype(int))
+        examples = [cut(row) for row in track(rows, f"Reading examples of {name}", progress)]
+        regions = self._regions(marks, side)
+        study = partial(_background_cells, self.features, side / cells)
+        studied = parallel_map(
+            study, regions[:_BACKGROUND_REGIONS], "Studying background", progress
+        )
+        maps = [cell_map for part in studied for cell_map in part]
+        fitter = TemplateFitter(self.features, maps, cells, self.mirror)
+
+        stage = f"Training {name}"
+        if self.rotate:
+            examples = fitter.align(examples, _ANGLES)
+            templates = [fitter.upright(examples, a) for a in track(_ANGLES, stage, progress)]
+        else:
+            templates = [fitter.best(kind) for kind in track(_kinds(examples), stage, progress)]
+        probes = [fitter.probes(each) for each in track(templates, f"Fitting {name}", progress)]
+        steps = np.array([example.side for example in examples]) / cells
+        detector = self._assemble(name, templates, probes, *self._size_prior(steps, cells))
+        return refine(detector, templates, self.features, regions, progress)
+
+    def _regions(self, marks: Marks, side: float) -> list[Region]:
+        """Choose a bounded part of the images: first what holds wrong marks, then examples."""
+        ranked = []
+        for image, scene in enumerate(self.scenes):
+            right, wrong = marks.boxes[marks.images == image], marks.wrong[image]
+            pitch = int(_REGION_SIDE * side)
+            boxes = tile_boxes(scene.shape, pitch)
+            priority = np.zeros(len(boxes))
+            for rank, own in enumerate([right, wrong], 1):
+                row, column = (centres(own) // pitch).astype(int).T
+                priority[row * -(-scene.shape[1] // pitch) + column] = rank
+            for tile in np.argsort(-priority, kind="stable")[:_MOST_REGIONS]:
+                ranked.append((priority[tile], Region(image, scene, boxes[tile], right, wrong)))
+        ranked = [ranked[i] for i in np.random.default_rng(0).permutation(len(ranked))]
+        ranked.sort(key=lambda pair: -pair[0])
+        regions, area = [], 0.0
+        for rank, region in ranked:
+            if rank == 2 or (area < _MOST_AREA * side**2 and len(regions) < _MOST_REGIONS):
+                regions.append(region)
+                area += sizes(clip(region.box, region.scene.shape)).prod()
+        return regions
+
+    def _size_prior(self, steps: np.ndarray, cells: float) -> tuple[int, np.ndarray]:
+        """Return the first level to search, and a bias that favours the examples' sizes."""
+        octaves = np.log2(steps)
+        middle = np.median(octaves)
+        # A few examples say little about the spread of sizes, so half an octave is assumed too.
+        spread = np.sqrt((octaves.var() * len(octaves) + 3 * 0.5**2) / (len(octaves) + 3))
+        if self.size_range is None:
+            smallest, largest = np.percentile(octaves, [2, 98])
+            reach = min(3 * spread, 1.1)
+            ends = np.array(
+                [min(smallest - 0.2, middle - reach), max(largest + 0.2, middle + reach)]
+            )
+        else:
+            ends, spread = np.log2(np.divide(self.size_range, cells)), np.inf
+        first, last = (
+            np.round(ends * self.features.levels_per_octave).astype(int).clip(_FIRST_LEVEL)
+        )
+        searched = np.arange(first, last + 1) / self.features.levels_per_octave
+        return int(first), -_SIZE_PENALTY * ((searched - middle) / spread) ** 2
+
+    def _assemble(
+        self,
+        name: str,
+        templates: list[Template],
+        probes: list[tuple[np.ndarray, np.ndarray]],
+        first_level: int,
+        size_bias: np.ndarray,
+    ) -> Detector:
+        """Put the templates in one window, so that they are scored as one bank."""
+        shape = np.max([template.weights.shape for template in templates], axis=0)
+        filters = np.zeros((len(templates), 1 + len(probes[0][0]), *shape), np.float32)
+        for own, template, (probe, _) in zip(filters, templates, probes, strict=True):
+            own[:, *centred(shape, template.weights.shape)] = [template.weights, *probe]
+        extent = np.array([template.extent for template in templates], np.float32)
+        rows, columns = np.ceil(shape[:2] / 2 - (0.5 - _OVERHANG) * extent.min(0)).astype(int)
+        best = np.argsort(-templates[0].held_out.mean(1))[:PATCHES_KEPT]
+        return Detector(
+            name,
+            weights=filters[:, 0].copy(),
+            bias=np.array([template.bias for template in templates], np.float32),
+            extent=extent,
+            first_level=first_level,
+            size_bias=size_bias.astype(np.float32),
+            probes=filters[:, 1:].copy(),
+            probe_bias=np.array([bias for _, bias in probes], np.float32),
+            colour_penalty=_COLOUR_PENALTY,
+            border_penalty=_BORDER_PENALTY,
+            overhang=(int(rows), int(columns)),
+            overlap=_OVERLAP,
+            quality=templates[0].separation,
+            patches=tuple(self._patch(templates[0].examples[index]) for index in best),
+        )
+
+    def _patch(self, example: Example) -> Patch:
+        picture = self.scenes[example.image].thumbnail(example.box, PATCH_SIDE)
+        box = tuple(example.box.tolist())
+        return Patch(int(example.image), self.sources[example.image], box, picture)
+
+
+def _background_cells(features: Features, step: float, region: Region) -> list[np.ndarray]:
+    """Return the cells of a region at a few scales around that of the examples."""
+    box = clip(region.box, region.scene.shape)
+    steps = step * 2.0 ** np.array([-0.5, 0, 0.5, 1])
+    view = region.scene.view(box, steps / features.cell)
+    return [
+        features.cells(view, box[:2], np.eye(2) * own, np.ceil(sizes(box) / own).astype(int))
+        for own in steps
+    ]
+
+
+def _kinds(examples: list[Example]) -> list[list[Example]]:
+    """Split examples until the aspect ratios in each group suit one window."""
+    aspects = np.log([example.size[0] / example.size[1] for example in examples])
+    low, high = np.percentile(aspects, [5, 95])
+    if high - low <= np.log(_ASPECT_RANGE):
+        return [examples]
+    tall = aspects > (low + high) / 2
+    halves = ([e for e, t in zip(examples, tall, strict=True) if t == side] for side in (1, 0))
+    return sorted((kind for half in halves for kind in _kinds(half)), key=len, reverse=True)

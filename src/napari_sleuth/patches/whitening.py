@@ -1,0 +1,81 @@
+"""Background statistics of feature maps, for whitened LDA (Hariharan, Malik and Ramanan, 2012).
+
+Cells are taken to be stationary, so the covariance of a window follows from the covariance of two
+cells at each offset. That can be estimated from a single image, which the full matrix cannot.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy import fft, linalg
+
+from ..images import tiles
+
+_TILE = 40
+_TILES_A_STEP = 32
+
+
+class Background:
+    """The mean and covariance of windows of one shape.
+
+    Parameters
+    ----------
+    maps : sequence of (rows, columns, channels) arrays
+    shape : (int, int)
+        The size of a window in cells.
+    ridge : float or (channels,) array
+        Added to each channel's variance.
+    """
+
+    def __init__(
+        self, maps: Sequence[np.ndarray], shape: tuple[int, int], ridge: float | np.ndarray
+    ) -> None:
+        count = sum(cells.shape[0] * cells.shape[1] for cells in maps)
+        cell_mean = sum(cells.sum((0, 1), dtype=float) for cells in maps) / count
+        cell_mean = np.asarray(cell_mean, np.float32)
+        lags = _autocorrelation(maps, cell_mean, shape) / np.float32(count)
+        lags[0, 0] += np.diag(np.broadcast_to(ridge, len(cell_mean)))
+        rows, columns = np.indices(shape).reshape(2, -1)
+        blocks = lags[rows - rows[:, None], columns - columns[:, None]]
+        self._ridge = np.tile(np.broadcast_to(ridge, len(cell_mean)), len(rows))
+        self.mean = np.tile(cell_mean, len(rows))
+        covariance = blocks.transpose(0, 2, 1, 3).reshape(len(self.mean), -1)
+        # The transpose is the same matrix in the order that LAPACK can overwrite.
+        self._root = linalg.cholesky(covariance.T, lower=True, overwrite_a=True, check_finite=False)
+
+    def whiten(self, windows: np.ndarray) -> np.ndarray:
+        """Map windows to (n, features) rows in which background has mean 0 and covariance 1."""
+        centred = windows.reshape(-1, len(self.mean)).astype(np.float32) - self.mean
+        return linalg.solve_triangular(self._root, centred.T, lower=True, check_finite=False).T
+
+    def filters(self, directions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return the weights and biases that score raw windows as `directions` do whitened ones."""
+        weights = linalg.solve_triangular(
+            self._root, directions.astype(np.float32).T, lower=True, trans="T", check_finite=False
+        ).T
+        return weights, -weights @ self.mean
+
+    def covariance_of(self, filters: np.ndarray) -> np.ndarray:
+        """Return the covariance of the scores that these filters give the background."""
+        coloured = filters.astype(np.float32) @ self._root
+        return coloured @ coloured.T - (filters * self._ridge) @ filters.T
+
+
+def _autocorrelation(
+    maps: Sequence[np.ndarray], mean: np.ndarray, shape: tuple[int, int]
+) -> np.ndarray:
+    """Sum products of cells at each offset; negative offsets index from the end.
+
+    Zero padding tapers long offsets, which keeps the covariance positive definite.
+    """
+    size = [fft.next_fast_len(_TILE + side, real=True) for side in shape]
+    parts = [cells[tile] for cells in maps for tile in tiles(cells.shape, _TILE)]
+    power = np.zeros((size[0], size[1] // 2 + 1, len(mean), len(mean)), np.complex128)
+    for first in range(0, len(parts), _TILES_A_STEP):
+        step = parts[first : first + _TILES_A_STEP]
+        padded = np.zeros((*size, len(step), len(mean)), np.float32)
+        for index, part in enumerate(step):
+            padded[: part.shape[0], : part.shape[1], index] = part - mean
+        spectra = fft.rfft2(padded, axes=(0, 1))
+        power += spectra.conj().swapaxes(2, 3) @ spectra
+    return fft.irfft2(power, size, axes=(0, 1)).astype(np.float32)
