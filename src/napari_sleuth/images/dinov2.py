@@ -1,0 +1,75 @@
+"""Image vectors and feature maps from DINOv2 (Oquab and others, 2023), in the `deep` extra.
+
+The model is ``facebook/dinov2-small``, unless the environment variable ``NAPARI_SLEUTH_DINOV2``
+names another one on the model hub or a folder. Nothing is imported or downloaded before first use.
+"""
+
+import os
+from functools import cache
+from importlib.util import find_spec
+from threading import Lock
+from typing import Any
+
+import cv2
+import numpy as np
+
+DEFAULT_MODEL = "facebook/dinov2-small"
+PATCH = 14
+SIDE = 224
+MEAN, SPREAD = np.float32([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]])
+INSTALL_HINT = 'DINOv2 needs the “deep” extra: pip install "napari-sleuth[deep]"'
+
+_loading = Lock()
+
+
+def is_installed() -> bool:
+    """Return whether the `deep` extra is there, without importing it."""
+    return all(find_spec(package) for package in ("torch", "transformers"))
+
+
+def model_name() -> str:
+    """Return the hub name or the folder of the model in use."""
+    return os.environ.get("NAPARI_SLEUTH_DINOV2") or DEFAULT_MODEL
+
+
+def load_model() -> Any:
+    """Return the model, on CUDA or MPS if there is one. The first call may download it."""
+    if not is_installed():
+        raise ImportError(INSTALL_HINT)
+    with _loading:
+        return _load(model_name())
+
+
+def image_vector(picture: np.ndarray) -> np.ndarray:
+    """Return the class token of a (rows, columns, 3) uint8 picture."""
+    method = cv2.INTER_AREA if min(picture.shape[:2]) > SIDE else cv2.INTER_CUBIC
+    return _tokens(cv2.resize(picture, (SIDE, SIDE), interpolation=method))[0]
+
+
+def feature_map(picture: np.ndarray) -> np.ndarray:
+    """Return the (rows // 14, columns // 14, features) patch tokens of a uint8 RGB picture."""
+    rows, columns = (side // PATCH for side in picture.shape[:2])
+    if not rows * columns:
+        return np.zeros((rows, columns, load_model().config.hidden_size), np.float32)
+    tokens = _tokens(picture[: rows * PATCH, : columns * PATCH])
+    return tokens[-rows * columns :].reshape(rows, columns, -1)
+
+
+@cache
+def _load(name: str) -> Any:
+    import torch
+    from transformers import AutoModel
+
+    device = "cuda" if torch.cuda.is_available() else "cpu"
+    device = "mps" if torch.backends.mps.is_available() else device
+    # Unlike pickled weights, safetensors cannot run code.
+    return AutoModel.from_pretrained(name, use_safetensors=True).to(device).eval()
+
+
+def _tokens(picture: np.ndarray) -> np.ndarray:
+    model = load_model()
+    import torch
+
+    pixels = torch.from_numpy((picture / np.float32(255) - MEAN) / SPREAD).permute(2, 0, 1)
+    with torch.inference_mode():
+        return model(pixels[None].to(model.device)).last_hidden_state[0].float().cpu().numpy()

@@ -1,0 +1,156 @@
+"""The calls that build or update an index."""
+
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ..files import PathLike
+from ..images import dinov2
+from ..progress import Progress, silent
+from . import storage
+from .collection import Collection, Item, digest, from_folder, from_stack, name_in
+from .features import BUILT_IN, DEFAULT_FEATURES, Describer, Encoder
+from .index import Index
+from .updating import update
+
+Vectors = Mapping[str, ArrayLike | Mapping[Any, ArrayLike]]
+Pairs = Iterable[Sequence[Any]]
+
+
+def build_index(
+    folder: PathLike | Collection | Any,
+    features: Sequence[str] = DEFAULT_FEATURES,
+    path: PathLike | None = None,
+    *,
+    describers: Mapping[str, Describer] | None = None,
+    vectors: Vectors | None = None,
+    pairs: Pairs | None = None,
+    progress: Progress = silent,
+) -> Index:
+    """Index a collection of images, or update its index.
+
+    Only added and changed files are read. A build that is stopped leaves the previous index as
+    it was, and the next one goes on from there.
+
+    Parameters
+    ----------
+    folder
+        A folder, whose subfolders count too, or a stack of images along the first axis.
+    features
+        Any of "bow", "vlad", "gist", "hsv" and, with the `deep` extra, "dinov2".
+    path
+        The folder to keep the index in. By default, one in the user's cache folder.
+    describers
+        Further features by name: functions from an image to a vector.
+    vectors
+        Further features by name, already computed: a vector for each file's path, or an array
+        with a row for each file in sorted order.
+    pairs
+        Pairs of paths known to be similar, from which the features' weights are learned.
+    progress
+        Called as the work goes on. It cancels by raising `Cancelled`.
+
+    Returns
+    -------
+    Index
+        Its `skipped` lists the files that could not be read.
+
+    Examples
+    --------
+    >>> index = build_index("photos")
+    >>> index.search("photos/tower.jpg", limit=5)
+    """
+    features = (features,) if isinstance(features, str) else tuple(dict.fromkeys(features))
+    encoder, vectors = Encoder(features, dict(describers or {})), vectors or {}
+    names = [*encoder.names, *vectors]
+    _check_names(names, len(features))
+    if isinstance(folder, str | os.PathLike):
+        collection = from_folder(folder, full_size=bool(describers))
+    else:
+        collection = folder if isinstance(folder, Collection) else from_stack(folder, progress)
+    tables = {name: _table(name, given, collection) for name, given in vectors.items()}
+    similar = None if pairs is None else _named_pairs(pairs, collection)
+    if "dinov2" in features:
+        progress("Loading DINOv2", 0, 0)
+        dinov2.load_model()
+    path = Path(path).expanduser() if path else storage.cache_path(collection.origin, names)
+    with storage.locked(path, progress):
+        update(path, collection, encoder, tables, similar, progress)
+        return Index(path, describers)
+
+
+def index_vectors(
+    vectors: Mapping[str, ArrayLike],
+    names: Sequence[str] | None = None,
+    path: PathLike | None = None,
+    *,
+    pairs: Pairs | None = None,
+    progress: Progress = silent,
+) -> Index:
+    """Index items that have vectors and no images.
+
+    Parameters
+    ----------
+    vectors
+        For each feature, an (items, dimensions) array. Rows are compared by their cosine.
+    names
+        The items' names, which searches return as "path". By default, their row numbers.
+    path, pairs, progress
+        As in `build_index`.
+
+    Examples
+    --------
+    >>> index = index_vectors({"shape": shapes, "texture": textures})
+    >>> index.search({"shape": shape, "texture": texture})
+    """
+    tables = {name: np.asarray(table) for name, table in vectors.items()}
+    _check_names(list(tables), 0)
+    first = np.atleast_1d(next(iter(tables.values())))
+    names = [str(name) for name in (range(len(first)) if names is None else names)]
+    if not names or len(set(names)) < len(names):
+        raise ValueError("There must be at least one item, and no two with the same name.")
+    origin = {"name": f"vectors {digest(names[0], first[:1])}"}
+    collection = Collection([Item(name, "") for name in names], origin)
+    return build_index(collection, (), path, vectors=tables, pairs=pairs, progress=progress)
+
+
+def _check_names(names: list[str], built_in: int) -> None:
+    if not names:
+        raise ValueError(f"Choose at least one feature, such as {', '.join(DEFAULT_FEATURES)}.")
+    for name in names[built_in:]:
+        if not isinstance(name, str) or not name or "/" in name:
+            raise ValueError(f"A feature needs a name of text without “/”, not {name!r}.")
+        if name in BUILT_IN or names.count(name) > 1:
+            raise ValueError(f"There is already a feature “{name}”. Give yours another name.")
+
+
+def _table(name: str, given: Any, collection: Collection) -> np.ndarray:
+    """Return a user's vectors as an array with a row for each item."""
+    items = collection.items
+    if isinstance(given, Mapping):
+        rows = {name_in(collection.origin, key): row for key, row in given.items()}
+        if missing := [item.name for item in items if item.name not in rows]:
+            raise ValueError(
+                f"“{name}” has no vector for {len(missing)} items, such as {missing[0]}."
+            )
+        given = [rows[item.name] for item in items]
+    table = np.asarray(given)
+    if table.ndim != 2 or len(table) != len(items):
+        raise ValueError(
+            f"“{name}” must have a row for each of the {len(items)} items, "
+            f"but its shape is {table.shape}."
+        )
+    return table
+
+
+def _named_pairs(pairs: Pairs, collection: Collection) -> list[list[str]]:
+    names = {item.name for item in collection.items}
+    named = [[name_in(collection.origin, member) for member in pair] for pair in pairs]
+    for pair in named:
+        if len(pair) != 2 or not names.issuperset(pair):
+            raise ValueError(f"A pair must name two items of the collection, unlike {pair}.")
+    return named

@@ -1,0 +1,132 @@
+"""Reading and encoding a collection's images, in parallel and resumably."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from ..images import IntensityRange
+from ..parallel import parallel_map
+from ..progress import Progress
+from .collection import Item
+from .features import Arrays, Encoder
+from .journal import Journal
+from .spaces import spread_sample
+
+SAMPLE = 500
+
+
+class Extraction:
+    """One build's reading of images.
+
+    Two journals save work. Encoded rows are pending until the build commits. The descriptions
+    of a small collection stay, so that it can learn its vocabulary anew as it grows without
+    reading a file twice.
+
+    Attributes
+    ----------
+    skipped
+        Why each unreadable item is left out.
+    """
+
+    def __init__(
+        self,
+        path: Path,
+        recipe: str,
+        encoder: Encoder,
+        items: Sequence[Item],
+        limits: IntensityRange | None,
+        progress: Progress,
+    ) -> None:
+        self.encoder = encoder
+        self.skipped: dict[str, str] = {}
+        self._items, self._limits, self._progress = items, limits, progress
+        self._descriptions = Journal(path / "sleuth-descriptions", recipe)
+        self._pending = Journal(path / "sleuth-pending", recipe)
+        self._described: dict[str, Arrays] = {}
+
+    def learn(self) -> None:
+        """Fit the encoder to a sample of the items, or take it from a build that was stopped."""
+        size = len(self._items)
+        if (model := self._pending.get("model")) and size < 2 * model.pop("items")[0]:
+            self.encoder = replace(self.encoder, model=model)
+            return
+        self._describe([self._items[n] for n in spread_sample(size, SAMPLE)])
+        if self._described:
+            self.encoder = self.encoder.learn(list(self._described.values()), self._progress)
+            self._pending.put("model", self.encoder.model | {"items": np.array([size])})
+
+    def rows(self, items: Sequence[Item]) -> Iterator[Arrays | None]:
+        """Yield each item's row in order, or None if it is unreadable."""
+        model = self.encoder.model_stamp()
+        done = {item.name for item in items if model + item.key in self._pending}
+        done |= self.skipped.keys()
+        work = partial(_encode, self.encoder, self._limits)
+        tasks = [(item, self._description(item)) for item in items if item.name not in done]
+        with closing(parallel_map(work, tasks, "Indexing images", self._progress)) as results:
+            for item in items:
+                if item.name in self.skipped:
+                    yield None
+                elif item.name in done and (row := self._pending.get(model + item.key)):
+                    yield row
+                else:
+                    outcome = work((item, None)) if item.name in done else next(results)
+                    yield self._record(item, model, outcome)
+
+    def finish(self) -> None:
+        """Drop what the committed index makes needless."""
+        self._pending.clear()
+        small = len(self._items) <= SAMPLE
+        self._descriptions.keep_only([item.key for item in self._items] if small else [])
+
+    def _describe(self, items: Sequence[Item]) -> None:
+        found = {item.name: self._descriptions.get(item.key) for item in items}
+        missing = [item for item in items if found[item.name] is None]
+        work = partial(_describe, self.encoder, self._limits)
+        outcomes = parallel_map(work, missing, "Reading images", self._progress)
+        for outcome, item in zip(outcomes, missing, strict=True):
+            if isinstance(outcome, str):
+                self.skipped[item.name] = outcome
+            else:
+                self._descriptions.put(item.key, outcome)
+                found[item.name] = outcome
+        self._described = {name: one for name, one in found.items() if one is not None}
+
+    def _description(self, item: Item) -> Arrays | None:
+        return self._described.get(item.name) or self._descriptions.get(item.key)
+
+    def _record(
+        self, item: Item, model: str, outcome: tuple[Arrays | None, Arrays] | str
+    ) -> Arrays | None:
+        if isinstance(outcome, str):
+            self.skipped[item.name] = outcome
+            return None
+        fresh, row = outcome
+        if fresh and len(self._items) <= SAMPLE:
+            self._descriptions.put(item.key, fresh)
+        elif fresh:
+            self._pending.put(model + item.key, row)
+        return row
+
+
+def _describe(encoder: Encoder, limits: IntensityRange | None, item: Item) -> Arrays | str:
+    """Return an item's description, or why it has none."""
+    assert item.load is not None
+    try:
+        return encoder.describe(item.load(), limits)
+    except (OSError, ValueError) as error:
+        return str(error)
+
+
+def _encode(
+    encoder: Encoder, limits: IntensityRange | None, task: tuple[Item, Arrays | None]
+) -> tuple[Arrays | None, Arrays] | str:
+    """Return an item's description if it is new and its row, or why it has none."""
+    item, known = task
+    description = known or _describe(encoder, limits, item)
+    if isinstance(description, str):
+        return description
+    return None if known else description, encoder.encode(description)

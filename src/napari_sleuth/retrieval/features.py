@@ -1,0 +1,116 @@
+"""The features of an index: from an image to its description, and from that to vectors."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ..images import Image, IntensityRange, dinov2
+from ..progress import Progress, silent
+from . import descriptors
+from .collection import digest
+from .descriptors import unit
+from .pictures import encode_thumbnail, stretch, to_picture
+from .vocabulary import Vocabulary, vlad
+
+Describer = Callable[[np.ndarray], ArrayLike]
+Arrays = dict[str, np.ndarray]
+
+DEFAULT_FEATURES = ("bow", "vlad", "gist", "hsv")
+GLOBAL = {"gist": descriptors.gist, "hsv": descriptors.hsv, "dinov2": dinov2.image_vector}
+BUILT_IN = ("bow", "vlad", *GLOBAL)
+CENTRED = ("gist", "hsv")
+
+
+def column(feature: str) -> str:
+    """Return the name under which a feature's vectors are stored."""
+    return f"vectors/{feature}"
+
+
+def unit_vectors(name: str, values: ArrayLike, ndim: int) -> np.ndarray:
+    """Return a user's vector (`ndim` 1) or rows of vectors (2), checked and of length 1."""
+    values = np.asarray(values)
+    if values.ndim != ndim or not values.size or values.dtype.kind not in "biuf":
+        wanted = "a vector of numbers" if ndim == 1 else "a row of numbers for each item"
+        raise ValueError(
+            f"“{name}” must give {wanted}, not {values.dtype} of shape {values.shape}."
+        )
+    if not np.isfinite(values).all():
+        raise ValueError(f"The feature “{name}” holds NaN or infinity.")
+    return unit(values.astype(np.float64))
+
+
+@dataclass(frozen=True)
+class Encoder:
+    """Turns images into unit vectors, whose dot products are similarities.
+
+    Attributes
+    ----------
+    features
+        The built-in features in use.
+    describers
+        The user's own features.
+    model
+        What was learned from the collection: the vocabulary and the mean vectors.
+    """
+
+    features: tuple[str, ...]
+    describers: Mapping[str, Describer] = field(default_factory=dict)
+    model: Arrays = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        for name in self.features:
+            if name not in BUILT_IN:
+                raise ValueError(
+                    f"There is no feature {name!r}. Choose from {', '.join(BUILT_IN)}."
+                )
+
+    @property
+    def names(self) -> list[str]:
+        """The names of all features that are computed from pixels."""
+        return [*self.features, *self.describers]
+
+    def model_stamp(self) -> str:
+        """Return text that changes whenever the model does."""
+        return digest(*(self.model[part] for part in sorted(self.model)))
+
+    def describe(self, image: Image, limits: IntensityRange | None = None) -> Arrays:
+        """Return all that can be measured in an image without knowing the collection."""
+        picture = to_picture(image, limits)
+        description = {"thumbnail": encode_thumbnail(picture)}
+        if limits is None:
+            picture = stretch(picture)
+        if {"bow", "vlad"} & set(self.features):
+            description["sift"] = descriptors.sift(picture)
+        for name in GLOBAL.keys() & self.features:
+            description[column(name)] = unit(GLOBAL[name](picture))
+        for name, describer in self.describers.items():
+            description[column(name)] = unit_vectors(name, describer(np.asarray(image[:, :])), 1)
+        return description
+
+    def learn(self, sample: Sequence[Arrays], progress: Progress = silent) -> Self:
+        """Return an encoder fitted to the descriptions of a sample of the collection."""
+        model = {}
+        if "sift" in sample[0]:
+            model |= vars(Vocabulary.learn([one["sift"] for one in sample], progress))
+        for name in set(CENTRED) & set(self.features):
+            # Shrinking the mean keeps the vectors of a tiny collection away from zero.
+            model[name] = np.sum([one[column(name)] for one in sample], 0) / (len(sample) + 8)
+        return replace(self, model=model)
+
+    def encode(self, description: Arrays) -> Arrays:
+        """Return an image's row of each stored column. BOW's positions are in "words"."""
+        row = dict(description)
+        if "sift" in row:
+            vocabulary = Vocabulary(*(self.model[part] for part in Vocabulary.__annotations__))
+            found, residuals = vocabulary.quantise(row.pop("sift"))
+            if "bow" in self.features:
+                row["words"], row[column("bow")] = vocabulary.bow(found)
+            if "vlad" in self.features:
+                row[column("vlad")] = vlad(residuals)
+        for name in set(CENTRED) & set(self.features):
+            if row[column(name)].any():  # a zero vector means nothing was seen, and stays zero
+                row[column(name)] = unit(row[column(name)] - self.model[name])
+        return row

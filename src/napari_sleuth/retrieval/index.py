@@ -1,0 +1,315 @@
+"""An index that is open for searching."""
+
+import os
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from numbers import Integral
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..files import PathLike
+from ..images import check_image, read_image
+from ..progress import Progress, silent, track
+from . import layout, storage
+from .collection import file_stamp, name_in
+from .duplicates import THRESHOLD, duplicate_groups
+from .features import BUILT_IN, Describer, Encoder, column, unit_vectors
+from .matching import LONGEST_SHORTLIST, OUTSIDE
+from .pictures import MOST_PIXELS, decode_thumbnail
+from .published import PublishedMethod
+from .ranking import Query, Ranking
+
+
+@dataclass(frozen=True)
+class Explanation:
+    """What re-ranking did for one query.
+
+    Attributes
+    ----------
+    results
+        rank, path, score, plain_rank and moved (places gained), indexed by item number.
+        The last two are missing for a result that was not among the plain 1,000 best.
+    plain
+        rank, path and score without re-ranking, indexed by item number.
+    weights
+        Each feature's share of the weight.
+    """
+
+    results: pd.DataFrame
+    plain: pd.DataFrame
+    weights: dict[str, float]
+
+
+class Index:
+    """A searchable collection, from `build_index`, `index_vectors` or `open_index`.
+
+    It stays as it was when it was opened, whatever later builds do.
+
+    Attributes
+    ----------
+    path
+        The folder that holds the index.
+    folder
+        The folder of images, or None for another kind of collection.
+    features
+        The features' names.
+    skipped
+        The cause for each file that could not be indexed.
+    """
+
+    def __init__(self, path: Path, describers: Mapping[str, Describer] | None = None) -> None:
+        self.path = path.resolve()
+        self._stored = stored = storage.read(self.path)
+        self.origin: dict[str, Any] = stored.manifest["origin"]
+        self.folder = Path(self.origin["folder"]) if "folder" in self.origin else None
+        self.features: tuple[str, ...] = tuple(stored.manifest["features"])
+        self.skipped = {self._full(name): why for name, why in stored.manifest["skipped"].items()}
+        self.items = layout.read_items(stored)
+        self._ranker = layout.read_ranker(stored)
+        self._check_features(describers or {})
+        built_in = tuple(name for name in self.features if name in BUILT_IN)
+        self._encoder = Encoder(built_in, describers or {}, stored.group("model"))
+
+    def __len__(self) -> int:
+        return len(self.items)
+
+    def __repr__(self) -> str:
+        source = self.folder or self.origin["name"]
+        return f"<Index of {len(self):,} items in {source}, by {', '.join(self.features)}>"
+
+    @cached_property
+    def paths(self) -> list[str]:
+        """Each item's full path, or its name if it is not a file."""
+        return [self._full(item.name) for item in self.items]
+
+    def search(
+        self,
+        query: Any,
+        limit: int = 20,
+        rerank: bool | PublishedMethod = True,
+        *,
+        right: Iterable[Any] = (),
+        wrong: Iterable[Any] = (),
+    ) -> pd.DataFrame:
+        """Return the items most like a query.
+
+        Parameters
+        ----------
+        query
+            An image as a path or an array, an item's name or number, or a vector for each of
+            some features, by name.
+        limit
+            The most results to return.
+        rerank
+            False ranks by the features' mean similarity alone. A `PublishedMethod` re-ranks as
+            the paper does.
+        right, wrong
+            Paths or numbers of results that are known to match, or not to. The right ones
+            come first and bring their like with them, and the wrong ones are left out.
+
+        Returns
+        -------
+        pandas.DataFrame
+            path and score, best first. An indexed query is left out of its own results.
+        """
+        ranking = self._rank(self.encode(query), limit, rerank, right, wrong)
+        return pd.DataFrame({"path": self._paths(ranking.items), "score": ranking.scores})
+
+    def search_many(
+        self,
+        queries: Iterable[Any],
+        limit: int = 20,
+        rerank: bool | PublishedMethod = True,
+        *,
+        progress: Progress = silent,
+    ) -> list[pd.DataFrame]:
+        """Return the result of `search` for each query."""
+        return [self.search(one, limit, rerank) for one in track(queries, "Searching", progress)]
+
+    def explain(
+        self, query: Any, limit: int = 20, *, right: Iterable[Any] = (), wrong: Iterable[Any] = ()
+    ) -> Explanation:
+        """Search as `search` does, and say how re-ranking changed the order."""
+        query = self.encode(query)
+        ranking = self._rank(query, limit, True, right, wrong)
+        plain = self._ranked(self._ranker.plain(query, max(limit, LONGEST_SHORTLIST)))
+        results = self._ranked(ranking)
+        results["plain_rank"] = plain["rank"].astype("Int64").reindex(results.index)
+        results["moved"] = results["plain_rank"] - results["rank"]
+        weights = dict(zip(self.features, ranking.weights.tolist(), strict=True))
+        return Explanation(results, plain.head(limit), weights)
+
+    def near_duplicates(
+        self, threshold: float = THRESHOLD, *, progress: Progress = silent
+    ) -> pd.DataFrame:
+        """Return group and path of the items that have a near copy, indexed by item number.
+
+        At a `threshold` of 1, only identical images count. The default also finds those that
+        were resized, recompressed or brightened.
+        """
+        groups = duplicate_groups(self._ranker, threshold, progress)
+        items = np.concatenate([np.zeros(0, int), *groups])
+        numbers = np.repeat(np.arange(1, len(groups) + 1), [len(group) for group in groups])
+        return pd.DataFrame({"group": numbers, "path": self._paths(items)}, items)
+
+    def thumbnail(self, item: Any) -> np.ndarray | None:
+        """Return a small RGB picture of an item, or None if the index has only vectors."""
+        if "columns/thumbnail" not in self._stored.arrays:
+            return None
+        return decode_thumbnail(self._stored.row("thumbnail", self.number(item)))
+
+    def vectors(self, feature: str) -> Any:
+        """Return a feature's (items, dimensions) unit vectors. Those of "bow" are sparse."""
+        self._check_features([feature])
+        return self._ranker.spaces[self.features.index(feature)].table
+
+    def number(self, item: Any) -> int:
+        """Return the position of an item that is given by its path, name or number."""
+        if isinstance(item, Integral):
+            number = int(item)
+        else:
+            number = self._numbers.get(name_in(self.origin, item), OUTSIDE)
+        if not 0 <= number < len(self):
+            raise ValueError(f"{item} is not among the {len(self):,} items of the index.")
+        return number
+
+    def encode(self, query: Any) -> Query:
+        """Return a query in a form that can be searched many times without reading it again."""
+        if isinstance(query, Query):
+            return query
+        if isinstance(query, Integral):
+            return Query(self.number(query))
+        if isinstance(query, str | os.PathLike):
+            return self._encode_path(query)
+        if len(self.features) == 1 and not isinstance(query, Mapping) and np.ndim(query) == 1:
+            query = {self.features[0]: query}
+        if isinstance(query, Mapping):
+            self._check_features(query)
+            row = {column(name): unit_vectors(name, one, 1) for name, one in query.items()}
+            return Query(OUTSIDE, self._query_vectors(row))
+        image = check_image(query)
+        same_kind = np.dtype(image.dtype).name == self.origin.get("dtype")
+        return self._encode_image(OUTSIDE, image, self.origin["limits"] if same_kind else None)
+
+    def _encode_path(self, path: PathLike) -> Query:
+        name = name_in(self.origin, path)
+        number, file = self._numbers.get(name, OUTSIDE), Path(self._full(name)).expanduser()
+        if number != OUTSIDE:
+            stamp = file_stamp(file) if self.folder else ""
+            if stamp in ("", self.items[number].stamp.partition("+")[0]):
+                return Query(number)
+        elif not file.exists():
+            raise FileNotFoundError(f"{path} is neither a file nor an item of the index.")
+        image = read_image(file, at_least=None if self._encoder.describers else MOST_PIXELS)
+        return self._encode_image(number, image, None)
+
+    def _encode_image(self, number: int, image: Any, limits: Any) -> Query:
+        row = self._encoder.encode(self._encoder.describe(image, limits))
+        return Query(number, self._query_vectors(row))
+
+    def _query_vectors(self, row: Mapping[str, np.ndarray]) -> list[np.ndarray]:
+        """Return a (1, dimensions) vector for each feature, with zeros for those not in `row`."""
+        if not any(column(name) in row for name in self.features):
+            raise ValueError(
+                f"This query needs a vector of {' or '.join(self.features)}. Give vectors by "
+                "name, or open the index with its `describers`."
+            )
+        vectors = []
+        for name, space in zip(self.features, self._ranker.spaces, strict=True):
+            vector = np.zeros((1, width := space.table.shape[1]), np.float32)
+            if (values := row.get(column(name))) is not None:
+                if "words" in row and name == "bow":
+                    vector[0, row["words"]] = values
+                elif len(values) == width:
+                    vector[0] = values
+                else:
+                    raise ValueError(f"“{name}” has {width} dimensions, not {len(values)}.")
+            vectors.append(vector)
+        return vectors
+
+    def _rank(
+        self,
+        query: Query,
+        limit: int,
+        rerank: bool | PublishedMethod,
+        right: Iterable[Any],
+        wrong: Iterable[Any],
+    ) -> Ranking:
+        if not isinstance(limit, Integral) or limit < 1:
+            raise ValueError(f"The limit must be a whole number from 1 up, not {limit!r}.")
+        liked, disliked = (set(map(self.number, marks)) - {query.item} for marks in (right, wrong))
+        if both := liked & disliked:
+            raise ValueError(f"{self.paths[min(both)]} is marked both right and wrong.")
+        if rerank and not isinstance(rerank, PublishedMethod):
+            return self._ranker.diffused(query, limit, sorted(liked), sorted(disliked))
+        if liked or disliked:
+            raise ValueError("Marks of right and wrong work only with rerank=True.")
+        if isinstance(rerank, PublishedMethod):
+            return self._ranker.published(query, limit, rerank)
+        return self._ranker.plain(query, limit)
+
+    def _ranked(self, ranking: Ranking) -> pd.DataFrame:
+        ranks, paths = np.arange(1, len(ranking.items) + 1), self._paths(ranking.items)
+        return pd.DataFrame({"rank": ranks, "path": paths, "score": ranking.scores}, ranking.items)
+
+    def _check_features(self, names: Iterable[str]) -> None:
+        for name in names:
+            if name not in self.features:
+                raise ValueError(
+                    f"The index has no feature {name!r}, only {', '.join(self.features)}."
+                )
+
+    @cached_property
+    def _numbers(self) -> dict[str, int]:
+        return {item.name: number for number, item in enumerate(self.items)}
+
+    def _paths(self, items: np.ndarray) -> list[str]:
+        return [self.paths[item] for item in items.tolist()]
+
+    def _full(self, name: str) -> str:
+        folder = self.origin.get("folder")
+        return os.path.normpath(os.path.join(folder, name)) if folder else name  # noqa: PTH118
+
+
+def open_index(
+    path: PathLike,
+    *,
+    folder: PathLike | None = None,
+    describers: Mapping[str, Describer] | None = None,
+) -> Index:
+    """Open an index that was built before.
+
+    Parameters
+    ----------
+    path
+        The folder that holds the index, or the folder of images whose index is in the cache.
+    folder
+        Where the images are now, if they have moved. The index remembers it.
+    describers
+        The functions that it was built with. Without them, an image from outside the collection
+        is compared by the other features.
+
+    Raises
+    ------
+    ValueError
+        If the index is damaged or was written by a newer release.
+    """
+    path = Path(path).expanduser().resolve()
+    path = path.parent if path.name == storage.MANIFEST else path
+    if not (path / storage.MANIFEST).exists():
+        path = [path, *storage.cached_indexes({"folder": str(path)})][-1]
+    index = Index(path, describers)
+    if folder is None:
+        return index
+    root = Path(folder).expanduser().resolve()
+    if index.folder is None or not any((root / item.name).exists() for item in index.items):
+        raise ValueError(f"{root} holds none of the indexed files, such as {index.items[0].name}.")
+    with storage.locked(path):
+        storage.write_manifest(
+            path, storage.read_manifest(path) | {"origin": {"folder": str(root)}}
+        )
+    return Index(path, describers)

@@ -1,0 +1,127 @@
+"""Ranking a collection for one query: plainly, by the default method, or by the published one."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import expit
+
+from .diffusion import Neighbourhood
+from .graph import Graph, admit, nearest
+from .matching import OUTSIDE, Matches, match
+from .published import PublishedMethod
+from .spaces import Space, top
+from .weights import Statistics, fuse, query_weights
+
+REACH = 500
+
+
+@dataclass(frozen=True)
+class Query:
+    """An item of the collection, or one (1, dimensions) vector for each feature."""
+
+    item: int = OUTSIDE
+    vectors: Sequence[np.ndarray] | None = None
+
+
+@dataclass(frozen=True)
+class Ranking:
+    """Item numbers and their scores, best first, and the weight that each feature had."""
+
+    items: np.ndarray
+    scores: np.ndarray
+    weights: np.ndarray
+
+
+@dataclass(frozen=True)
+class Ranker:
+    """A collection's features with what was learned of them."""
+
+    spaces: Sequence[Space]
+    statistics: Statistics
+    graph: Graph
+
+    def plain(self, query: Query, limit: int) -> Ranking:
+        """Rank by the mean of the features' standard scores."""
+        matches = self._match(query, limit)
+        items, scores = matches.items[matches.valid], matches.standard.mean(0)[matches.valid]
+        best = top(scores, limit)
+        return Ranking(items[best], scores[best], np.full(len(self.spaces), 1 / len(self.spaces)))
+
+    def published(self, query: Query, limit: int, method: PublishedMethod) -> Ranking:
+        """Rank by the published method."""
+        vectors = self._vectors(query)
+        items, scores, weights = method.rank(self.spaces, self.statistics, vectors, query.item)
+        return self._complete(query, Ranking(items, scores / scores.max(initial=0), weights), limit)
+
+    def diffused(
+        self, query: Query, limit: int, right: Sequence[int] = (), wrong: Sequence[int] = ()
+    ) -> Ranking:
+        """Rank by diffusion from the query and the `right` items, away from the `wrong` ones."""
+        marked = np.array([*right, *wrong], int)
+        items, area, weights = self._neighbourhood(query, marked)
+        place = {item: n for n, item in enumerate(items[: len(marked) + 1].tolist())}
+
+        def diffuse(sources: Sequence[int]) -> np.ndarray:
+            scores = area.diffuse(np.max([area.seeds(place[item]) for item in sources], 0))
+            return scores / scores.max()
+
+        scores = diffuse([query.item, *right])
+        if wrong:
+            scores *= scores / (scores + diffuse(wrong) + 1e-30)
+        scores[[place[item] for item in right]] = 1
+        listed = scores > 0
+        listed[[0, *(place[item] for item in wrong)]] = False
+        return self._complete(query, Ranking(items[listed], scores[listed], weights), limit, wrong)
+
+    def _neighbourhood(
+        self, query: Query, marked: np.ndarray
+    ) -> tuple[np.ndarray, Neighbourhood, np.ndarray]:
+        """Return the items round the query (first it, then `marked`), their walk and weights."""
+        graph = self.graph
+        if query.vectors is None:
+            own = graph.neighbours[query.item], graph.closeness[query.item]
+            weights = graph.weights[:, query.item]
+        else:
+            matches = self._match(query)
+            batch_weights = query_weights(matches, self.statistics.reliability)
+            own = tuple(rows[0] for rows in nearest(matches, batch_weights))
+            weights = batch_weights.ravel()
+        sources = np.concatenate([marked, own[0], graph.neighbours[marked].ravel()])
+        others = graph.around(sources, REACH)
+        items = np.concatenate([[query.item], others[others != query.item]])
+        # The extra entry maps padding, -1, to itself.
+        place = np.full(len(graph.neighbours) + 1, -1, np.int32)
+        place[items[1:]] = np.arange(1, len(items))
+        if query.vectors is None:
+            place[query.item] = 0
+        neighbours, closeness = place[graph.neighbours[items]], graph.closeness[items]
+        neighbours[0], closeness[0] = place[own[0]], own[1]
+        if query.vectors is not None:
+            # The query joins the graph for this search, as it would if it were indexed.
+            near = matches.valid & (place[matches.items] > 0)
+            hosts, known = matches.items[near], matches.spread[:, 0] > 0
+            offers = graph.seen_from(hosts, matches.similarities[:, near], known)
+            admit(neighbours, closeness, place[hosts].astype(int), np.zeros_like(hosts), offers)
+        return items, Neighbourhood(neighbours, closeness), weights
+
+    def _complete(
+        self, query: Query, reached: Ranking, limit: int, dropped: Sequence[int] = ()
+    ) -> Ranking:
+        """Sort the reached items. If too few, add the rest by fused similarity, scored below 0."""
+        best = top(reached.scores, limit)
+        items, scores, size = reached.items[best], reached.scores[best], self.spaces[0].size
+        if len(items) < min(limit, size - len(dropped) - (query.item != OUTSIDE)):
+            matches = self._match(query, size)
+            rest = matches.valid & ~np.isin(matches.items, [*items, *dropped])
+            fused = fuse(matches.standard, reached.weights[:, None, None])[rest]
+            best = top(fused, limit - len(items))
+            items = np.concatenate([items, matches.items[rest][best]])
+            scores = np.concatenate([scores, -expit(-fused[best])])
+        return Ranking(items, scores, reached.weights)
+
+    def _vectors(self, query: Query) -> Sequence[np.ndarray]:
+        return query.vectors or [space.rows(np.array([query.item])) for space in self.spaces]
+
+    def _match(self, query: Query, count: int = 0) -> Matches:
+        return match(self.spaces, self._vectors(query), np.array([query.item]), count)

@@ -1,0 +1,175 @@
+"""Bringing an index on disk up to date with its collection. A first build updates nothing."""
+
+import json
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import closing, suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from joblib.func_inspect import get_func_code
+
+from ..images import dinov2
+from ..progress import Progress, track
+from . import layout, storage
+from .collection import Collection, Item, digest
+from .extraction import Extraction
+from .features import Arrays, Encoder, column, unit_vectors
+from .graph import Graph
+from .ranking import Ranker
+from .spaces import EXACT_UP_TO, Sketch, VectorSpace, blocks
+from .storage import DamagedIndexError, Stored, Writer
+from .weights import Statistics
+
+
+def update(
+    path: Path,
+    collection: Collection,
+    encoder: Encoder,
+    vectors: Mapping[str, np.ndarray],
+    pairs: list[list[str]] | None,
+    progress: Progress,
+) -> None:
+    """Write the index of a collection, reusing what the one at `path` holds. Hold the lock.
+
+    `vectors` has a row for each item, and `pairs` are names of similar items.
+    """
+    items = _stamped_with(collection.items, list(vectors.values()))
+    recipe = _recipe(collection, encoder, vectors)
+    old = _reusable(path, recipe)
+    known = {item.key: n for n, item in enumerate(layout.read_items(old))} if old else {}
+    previous = np.array([known.get(item.key, -1) for item in items])
+    before = old.manifest if old else {"skipped": {}, "pairs": [], "learned_from": 0, "added": 0}
+    added = before["added"] + sum(
+        item.key not in known and item.name not in before["skipped"] for item in items
+    )
+    manifest: dict[str, Any] = {
+        "origin": collection.origin,
+        "features": [*encoder.names, *vectors],
+        "recipe": recipe,
+        "pairs": before["pairs"] if pairs is None else pairs,
+        "learned_from": before["learned_from"],
+        "added": added,
+    }
+    unchanged = np.array_equal(previous, np.arange(len(known)))
+    if unchanged and before == before | manifest | {"skipped": {}}:
+        return
+    # What was learned holds until as many items have been added as it was learned from.
+    if old and added < before["learned_from"]:
+        encoder = replace(encoder, model=old.group("model"))
+    else:
+        old, previous = None, np.full(len(items), -1)
+        manifest |= {"learned_from": len(items), "added": 0}
+    limits = collection.origin.get("limits")
+    extraction = Extraction(path, recipe, encoder, items, limits, progress)
+    has_pixels = items[0].load is not None
+    if has_pixels and not old:
+        extraction.learn()
+
+    with Writer(path) as writer:
+        listed = np.arange(len(items))
+        if has_pixels:
+            new = [item for item, n in zip(items, previous, strict=True) if n < 0]
+            with closing(extraction.rows(new)) as rows:
+                listed = _write_rows(writer, _merged(rows, old, previous))
+        if not len(listed):
+            cause = next(iter(extraction.skipped.values()))
+            raise ValueError(f"None of the {len(items)} images could be indexed. {cause}")
+        for name, table in vectors.items():
+            for block in track(blocks(listed), f"Storing {name}", progress):
+                writer.append(f"columns/{column(name)}", unit_vectors(name, table[block], 2))
+        items, previous = [items[n] for n in listed], previous[listed]
+        ranker = _link(writer.written(), manifest, items, old, previous, progress)
+        layout.write_ranker(writer, manifest["features"], ranker)
+        layout.write_items(writer, items)
+        writer.append_group("model", extraction.encoder.model)
+        writer.commit(manifest | {"skipped": extraction.skipped})
+    extraction.finish()
+
+
+def _stamped_with(items: Sequence[Item], tables: list[np.ndarray]) -> list[Item]:
+    """Return the items with stamps that change when their given vectors do."""
+    if not tables:
+        return list(items)
+    return [
+        Item(item.name, f"{item.stamp}+{digest(*rows)}", item.load, item.place)
+        for item, *rows in zip(items, *tables, strict=True)
+    ]
+
+
+def _recipe(collection: Collection, encoder: Encoder, vectors: Mapping[str, np.ndarray]) -> str:
+    """Return text that changes whenever the same pixels would give other vectors."""
+    code = {name: get_func_code(one)[0] for name, one in encoder.describers.items()}
+    widths = {name: table.shape[1] for name, table in vectors.items()}
+    model = dinov2.model_name() if "dinov2" in encoder.features else None
+    return digest(
+        json.dumps([encoder.features, code, widths, model, collection.origin.get("limits")])
+    )
+
+
+def _reusable(path: Path, recipe: str) -> Stored | None:
+    with suppress(FileNotFoundError, DamagedIndexError):
+        if storage.read_manifest(path)["recipe"] == recipe:
+            return storage.read(path)
+    return None
+
+
+def _merged(
+    new: Iterator[Arrays | None], old: Stored | None, previous: np.ndarray
+) -> Iterator[Arrays | None]:
+    """Yield every item's row, from the old index where it is there."""
+    columns = list(old.group("starts")) if old else []
+    for number in previous:
+        yield (
+            {name: old.row(name, number) for name in columns} if old and number >= 0 else next(new)
+        )
+
+
+def _write_rows(writer: Writer, rows: Iterable[Arrays | None]) -> np.ndarray:
+    """Append rows to their columns, and return the positions of those that are not None."""
+    listed, lengths = [], dict[str, list[int]]()
+    for position, row in enumerate(rows):
+        if row is not None:
+            listed.append(position)
+            for name, values in row.items():
+                writer.append(f"columns/{name}", values)
+                lengths.setdefault(name, []).append(len(values))
+    for name, counts in lengths.items():
+        if name not in ("thumbnail", "words", column("bow")) and min(counts) != max(counts):
+            feature = name.removeprefix(column(""))
+            raise ValueError(
+                f"“{feature}” must give vectors of one length, not {min(counts)} to {max(counts)}."
+            )
+        writer.append(f"starts/{name}", np.cumsum([0, *counts], dtype=np.int64))
+    return np.array(listed, int)
+
+
+def _link(
+    written: Stored,
+    manifest: dict[str, Any],
+    items: list[Item],
+    old: Stored | None,
+    previous: np.ndarray,
+    progress: Progress,
+) -> Ranker:
+    """Return the ranker of the tables that were just written."""
+    spaces = []
+    for name in manifest["features"]:
+        table, sketch = layout.read_table(written, name, len(items)), None
+        if old and (sketch := layout.read_sketch(old, name)):
+            sketch = sketch.updated(table, previous, progress)
+        elif len(items) > EXACT_UP_TO:
+            progress("Sorting vectors", 0, 0)
+            sketch = Sketch.learn(table).updated(table, np.full(len(items), -1), progress)
+        spaces.append(VectorSpace(table, sketch))
+    if old and old.manifest["pairs"] == manifest["pairs"]:
+        before = layout.read_ranker(old)
+        statistics, old_graph = before.statistics, before.graph
+    else:
+        number = {item.name: n for n, item in enumerate(items)} if manifest["pairs"] else {}
+        pairs = [[number[a], number[b]] for a, b in manifest["pairs"] if {a, b} <= number.keys()]
+        statistics = Statistics.measure(spaces, np.array(pairs) if pairs else None, progress)
+        old_graph = None
+    graph = Graph.link(spaces, statistics.reliability, old_graph, previous, progress)
+    return Ranker(spaces, statistics, graph)

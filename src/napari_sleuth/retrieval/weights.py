@@ -1,0 +1,124 @@
+"""How much each feature counts: for the collection as a whole, and for one query."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from ..progress import Progress, silent, track
+from .matching import Matches, match_items, standardise
+from .spaces import Space, blocks, spread_sample, top
+
+ANCHORS = 256
+MOST_PAIRS = 1024
+NEAREST = 3
+CIRCLE = 5
+STAGE = "Weighing features"
+
+
+@dataclass(frozen=True)
+class Statistics:
+    """What a collection shows of its features.
+
+    Attributes
+    ----------
+    similar, dissimilar
+        (features, 2) mean and standard deviation of the similarity of such pairs.
+    reliability
+        (features,) weights that sum to 1.
+    """
+
+    similar: np.ndarray
+    dissimilar: np.ndarray
+    reliability: np.ndarray
+
+    @classmethod
+    def measure(
+        cls, spaces: Sequence[Space], pairs: np.ndarray | None = None, progress: Progress = silent
+    ) -> Self:
+        """Measure the features, from (n, 2) similar items if they are known.
+
+        Otherwise, the pairs that the other features find similar stand in for them, so that no
+        feature vouches for itself. Random pairs are taken as dissimilar.
+        """
+        size = spaces[0].size
+        anchors = spread_sample(size, ANCHORS)
+        matches = match_items(spaces, anchors)
+        if pairs is None:
+            similar, standard = _pairs_found_by_others(matches)
+        else:
+            similar, standard = _given_pairs(spaces, pairs[spread_sample(len(pairs), MOST_PAIRS)])
+        # What chance can give, in a small collection above all, is no agreement.
+        agreement = np.clip(standard.mean(1) - 0.1 - 2 / standard.shape[1] ** 0.5, 0, 1)
+        cohesion = np.array([_cohesion(space, anchors) for space in track(spaces, STAGE, progress)])
+        cohesion /= cohesion.max()
+        # Where no features agree, cohesion alone decides. A few items cannot decide anything.
+        reliability = agreement * cohesion + 0.02 * cohesion**6 + np.exp(-size / 8)
+        spread = np.sqrt(matches.mean.var((1, 2)) + np.square(matches.spread).mean((1, 2)))
+        return cls(
+            np.column_stack([similar.mean(1), similar.std(1)]),
+            np.column_stack([matches.mean.mean((1, 2)), spread]),
+            reliability / reliability.sum(),
+        )
+
+
+def query_weights(matches: Matches, reliability: np.ndarray) -> np.ndarray:
+    """Return (features, queries, 1) weights, higher where a feature's best matches stand out."""
+    best = np.sort(matches.standard)[..., -NEAREST:].mean(2, keepdims=True)
+    return shares(reliability[:, None, None] * np.sqrt(np.maximum(best, 0)))
+
+
+def shares(weights: np.ndarray) -> np.ndarray:
+    """Scale weights to sum to 1 over the features, which are the first axis."""
+    weights = weights + 1e-12
+    return (weights / weights.sum(0)).astype(np.float32)
+
+
+def fuse(standard: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Return the weighted sum over features of the evidence that standard scores give.
+
+    The evidence is a log likelihood ratio. Similar pairs vary more than dissimilar ones, which
+    makes it grow with the square of a high score.
+    """
+    return (weights * (standard + 0.3 * np.square(np.maximum(standard, 0)))).sum(0)
+
+
+def _pairs_found_by_others(matches: Matches) -> tuple[np.ndarray, np.ndarray]:
+    """Return (features, pairs) similarities and standard scores."""
+    standard = matches.standard
+    votes = standard.sum(0) - standard if len(standard) > 1 else standard
+    chosen = top(matches.masked(votes), min(NEAREST, max(matches.items.shape[1] - 1, 1)))
+    similar = np.take_along_axis(matches.similarities, chosen, 2).reshape(len(standard), -1)
+    return similar, np.take_along_axis(standard, chosen, 2).reshape(similar.shape)
+
+
+def _given_pairs(spaces: Sequence[Space], pairs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return (features, pairs) similarities and standard scores."""
+    similar, standard = [], []
+    for first, second in (block.T for block in blocks(pairs)):
+        matches = match_items(spaces, first)
+        similar.append(np.stack([s.similarities(s.rows(first), second).diagonal() for s in spaces]))
+        standard.append(standardise(similar[-1], matches.mean[..., 0], matches.spread[..., 0]))
+    return np.hstack(similar), np.hstack(standard)
+
+
+def _cohesion(space: Space, anchors: np.ndarray) -> float:
+    """Return how much more often than by chance an item's neighbours are each other's too."""
+    if space.size <= 2 * CIRCLE:
+        return 1.0
+
+    def circles(items: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        matches = match_items([space], items)
+        scores = matches.masked(matches.similarities[0])
+        best = top(scores, CIRCLE + 1)
+        edge = np.take_along_axis(scores, best[:, -2:], 1)
+        return np.take_along_axis(matches.items, best[:, :-1], 1), edge[:, 0] > edge[:, 1]
+
+    first, decided = circles(anchors)
+    members, where = np.unique(first, return_inverse=True)
+    second = np.concatenate([circles(block)[0] for block in blocks(members)])
+    shared = second[where.reshape(first.shape)][..., None] == first[:, None, None]
+    # Neighbours picked among ties are the same for everyone, which is no sign of cohesion.
+    share = np.mean(shared.sum((1, 2, 3)) * decided) / (CIRCLE * (CIRCLE - 1))
+    return max(float(share) - CIRCLE / space.size, 0.01)
