@@ -1,3 +1,4 @@
+import npe2
 import numpy as np
 import pytest
 from hypothesis import HealthCheck, settings
@@ -16,3 +17,11 @@ settings.load_profile("seeded")
 @pytest.fixture
 def rng():
     return np.random.default_rng(0)
+
+
+@pytest.fixture
+def installed_plugin():
+    """napari's viewer fixtures hide installed plugins. List this after them to get ours back."""
+    manager = npe2.PluginManager.instance()
+    if "napari-sleuth" not in manager:
+        manager.register(npe2.PluginManifest.from_distribution("napari-sleuth"))

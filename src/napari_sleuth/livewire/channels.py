@@ -7,7 +7,7 @@ from scipy import ndimage
 from ..images import Image, intensity_range, to_unit
 
 REACH = 256
-# A channel is stretched no further than this, or noise would drown the channels that show something.
+# Stretch a channel further, and its noise would drown the channels that show something.
 LEAST_SPAN_IN_NOISE = 30
 LEAST_SPAN_IN_INTEGERS = 32
 # Brightness and two opponent colours. Objects differ in hue more reliably than in brightness.
@@ -69,22 +69,21 @@ class Channels:
 
     def read(self, top: int, left: int, height: int, width: int) -> np.ndarray:
         """Return (channels, height, width) values. Border pixels repeat beyond the image."""
+        top, left, height, width = int(top), int(left), int(height), int(width)
         rows = slice(max(top, 0), min(top + height, self.shape[0]))
         columns = slice(max(left, 0), min(left + width, self.shape[1]))
         # NumPy is far faster along whole planes than across a short last axis.
-        pixels = np.moveaxis(
-            np.moveaxis(np.atleast_3d(self._image[rows, columns]), 2, 0).copy(), 0, 2
-        )
-        planes = np.moveaxis(to_unit(pixels, self._limits, clip=False), 2, 0)
+        planar = np.atleast_3d(self._image[rows, columns]).transpose(2, 0, 1).copy()
+        planes = to_unit(planar.transpose(1, 2, 0), self._limits, clip=False).transpose(2, 0, 1)
         if not (planes.min() > -1 and planes.max() < 2):
             planes = np.array([_mend(plane) for plane in planes])
         if self._mixing is not None:
             planes = np.einsum("ij,jyx->iyx", self._mixing, planes)
-        if planes.shape[1:] != (height, width):
-            above, before = rows.start - top, columns.start - left
-            below, after = height - above - planes.shape[1], width - before - planes.shape[2]
-            planes = np.pad(planes, ((0, 0), (above, below), (before, after)), mode="edge")
-        return np.ascontiguousarray(planes)
+        above, before = rows.start - top, columns.start - left
+        pad = (above, top + height - rows.stop, before, left + width - columns.stop)
+        if any(pad):
+            return np.array([cv2.copyMakeBorder(p, *pad, cv2.BORDER_REPLICATE) for p in planes])
+        return planes
 
 
 def blur(planes: np.ndarray, sigma: float, radius: int) -> np.ndarray:

@@ -8,6 +8,7 @@ from typing import Protocol
 
 import cv2
 import numpy as np
+from numba import njit
 
 from .channels import Channels
 from .evidence import Evidence, Feature, crop, faintest, gather
@@ -18,8 +19,6 @@ WORST, BEST = -2.0, 6.0  # scores beyond these cost the same
 LEAST_COST = 0.065  # of a perfect edge, where none costs about 1: it bounds the detours
 BORDER_SCORE = 3.5  # objects run off the image, so its border is a good edge
 RETRACE_PENALTY = 3.0
-
-_LEVELS_PER_SCORE = 255 / (BEST - WORST)
 
 
 class Costs(Protocol):
@@ -56,27 +55,26 @@ class AdaptiveCosts:
 
     def levels(self, top: int, left: int) -> np.ndarray:
         """Return the (TILE, TILE, 8) cost levels of one tile."""
-        size = TILE + 2 * MARGIN
-        wide = gather(self._channels, self._feature, top - MARGIN, left - MARGIN, size, size)
-        evidence = Evidence(*(crop(plane, MARGIN) for plane in wide))
-        rows, columns = (np.arange(TILE) + [[top], [left]] - self._anchor[:, None]).astype("f4")
+        margin = 0 if self._training is None else MARGIN
+        size = TILE + 2 * margin
+        wide = gather(self._channels, self._feature, top - margin, left - margin, size, size)
+        evidence = Evidence(*(crop(plane, margin) for plane in wide))
+        rows, columns = np.float32(np.arange(TILE) - (self._anchor - (top, left))[:, None])
         distance = np.sqrt(rows[:, None] ** 2 + columns**2)
 
         score = evidence.score + self._likeness(evidence, distance)
         self._penalise_retracing(score, top, left)
+        # Noise must not bend the wire where there is no edge.
+        score[evidence.broad_strength < 2.2 * faintest(self._channels)] = 100 * WORST
         scores = np.empty((8, TILE, TILE), np.float32)
-        scores[0], scores[1] = score + evidence.axial, score + evidence.diagonal
-        scores[2], scores[3] = score - evidence.axial, score - evidence.diagonal
+        for link, turn in enumerate((evidence.axial, evidence.diagonal)):
+            np.add(score, turn, out=scores[link])
+            np.subtract(score, turn, out=scores[link + 2])
         scores[4:] = scores[:4]
         if self._training is not None:
             self._training.adjust(scores, wide, distance)
-        # Noise must not bend the wire where there is no edge.
-        np.copyto(scores, WORST, where=evidence.broad_strength < 1.5 * faintest(self._channels))
         self._reward_border(scores, top, left)
-
-        scores -= BEST
-        scores *= -_LEVELS_PER_SCORE
-        return cv2.merge(list(scores.clip(0, 255, out=scores).astype(np.uint8)))
+        return _quantise(scores.reshape(8, -1)).view(np.uint8).reshape(TILE, TILE, 8)
 
     def _likeness(self, evidence: Evidence, distance: np.ndarray) -> np.ndarray | float:
         """Reward the part of an edge's slope that has the anchor's own colour."""
@@ -102,3 +100,15 @@ class AdaptiveCosts:
             for line in (-start, length - 1 - start):
                 if 0 <= line < TILE:
                     links[:, line] = np.maximum(links[:, line], BORDER_SCORE)
+
+
+@njit(cache=True, nogil=True, fastmath=True)
+def _quantise(scores: np.ndarray) -> np.ndarray:
+    """Pack (8, n) scores into n words of one byte a link, from 0 for `BEST` to 255 for `WORST`."""
+    words = np.zeros(scores.shape[1], np.uint64)
+    best, scale = np.float32(BEST), np.float32(255 / (BEST - WORST))
+    for link in range(8):
+        for i in range(len(words)):
+            level = min(max(np.int32((best - scores[link, i]) * scale), 0), 255)
+            words[i] |= np.uint64(level) << np.uint64(8 * link)
+    return words

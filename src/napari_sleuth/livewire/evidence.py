@@ -67,7 +67,8 @@ def gather(
 
     # An edge counts by how far it stands out from its surround, and only along its crest.
     score = -1.6 + 0.25 * crop(coarse[0] / (coarse[0] + 5 * floor), 1)
-    for (strength, axial, diagonal), contrast, crest in ((fine, 0.75, 1.4), (coarse, 0.35, 0.5)):
+    for scale, contrast, crest in ((fine, 0.75, 1.4), (coarse, 0.35, 0.5)):
+        strength, axial, diagonal = np.ascontiguousarray(scale)
         level = np.log(strength + floor)
         score += contrast * (crop(level, 1) - surround)
         score -= crest * _below_crest(level, axial, diagonal)
@@ -79,7 +80,7 @@ def gather(
 
 def crop(planes: np.ndarray, margin: int) -> np.ndarray:
     """Return a view without a margin all round."""
-    return planes[..., margin:-margin, margin:-margin]
+    return planes[..., margin : -margin or None, margin : -margin or None]
 
 
 @njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
@@ -105,7 +106,7 @@ def _structure_tensor(planes: np.ndarray, floor: float) -> np.ndarray:
 
 
 def _ridges(planes: np.ndarray, floor: float) -> np.ndarray:
-    """Return the strongest bright ridge over scales and channels, in the structure tensor's form."""
+    """Return the strongest bright ridge of any scale and channel, as `_structure_tensor` does."""
     best = np.zeros((3, *planes.shape[1:]), np.float32)
     for sigma in RIDGE_SCALES:
         for plane in blur(planes, sigma, 3 * sigma):
@@ -132,7 +133,7 @@ def _keep_stronger_ridge(plane: np.ndarray, sigma: float, floor: float, best: np
                 best[2, y, x] = diagonal * scale
 
 
-@njit(cache=True, nogil=True)
+@njit(cache=True, nogil=True, fastmath=True)
 def _below_crest(level: np.ndarray, axial: np.ndarray, diagonal: np.ndarray) -> np.ndarray:
     """Soft non-maximum suppression: how far each inner pixel is below its neighbours across."""
     out = np.empty((level.shape[0] - 2, level.shape[1] - 2), np.float32)

@@ -22,7 +22,7 @@ class Features(NamedTuple):
     """The paper's features over a block of pixels."""
 
     off_crossing: np.ndarray  # f_Z
-    along: np.ndarray  # D′: the unit gradient turned by 90°, as (2, rows, columns)
+    along: np.ndarray  # D': the unit gradient turned by 90°, as (2, rows, columns)
     magnitude: np.ndarray  # G
     values: np.ndarray  # edge, inside and outside, as (3, rows, columns)
 

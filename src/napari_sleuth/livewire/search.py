@@ -13,7 +13,6 @@ from numba import njit
 from ..progress import Progress, silent
 from .grid import STEPS, TILE, TILE_BITS, digital_line, links_of
 
-BUCKETS = 1024  # must exceed the dearest link
 MOST_TILES = 4096  # 67 megapixels, in 800 MB
 PIXELS_PER_REPORT = 50_000
 
@@ -37,7 +36,7 @@ class PathSearch:
         Given a tile's top and left, returns the (TILE, TILE, 8) uint8 cost level of the links
         that leave each of its pixels.
     prices
-        The (8, 256) integer cost of each link at each level, from 1 to below `BUCKETS`.
+        The (8, 256) integer cost of each link at each level, from 1 to 1,000.
     """
 
     def __init__(
@@ -59,19 +58,21 @@ class PathSearch:
         self._keys = np.empty((capacity, TILE, TILE), np.uint32)
         self._keys[_WALL] = 0
 
-        # Each bucket is a linked list of (node, next entry); the last head lists the spare entries.
-        self._heads = np.full(BUCKETS + 1, -1, np.int32)
-        self._state = np.zeros(2, np.int64)  # the distance reached, and the spare entries
+        # No link is shorter than a bucket is wide, so a bucket's nodes can settle in any order.
+        self._width_bits = int(np.log2(prices.min()))
+        count = 1 << ((int(prices.max()) >> self._width_bits) + 1).bit_length()
+        self._buckets = np.zeros((count, 200), np.uint32)
+        self._sizes = np.zeros(count, np.uint32)
+        self._reached = np.zeros(1, np.int64)  # how many buckets have been emptied
         self._load(seed[0] // TILE, seed[1] // TILE)
         self._keys.flat[self._node(seed)] = 0
-        self._entries = np.array([[self._node(seed), -1]], np.int32)
-        self._heads[0] = 0
+        self._buckets[0, 0], self._sizes[0] = self._node(seed), 1
 
     def path_to(self, target: tuple[int, int], progress: Progress = silent) -> np.ndarray:
         """Return the (n, 2) pixels of a cheapest path. If cancelled, the search loses nothing."""
         while (outcome := self._expand(self._node(target))) != _ARRIVED:
             if outcome == _QUEUE_FULL:
-                self._lengthen_queue()
+                self._buckets = np.hstack([self._buckets, self._buckets])
             elif outcome != _PAUSED:
                 slot, row, column = np.unravel_index(outcome, self._neighbours.shape)
                 self._load(*(self._corners[slot] // TILE + (row - 1, column - 1)).tolist())
@@ -84,7 +85,7 @@ class PathSearch:
 
     def _expand(self, target: int) -> int:
         keys, levels = self._keys.ravel(), self._levels.reshape(-1, 8)
-        queue = (self._heads, self._entries, self._state)
+        queue = (self._buckets, self._sizes, self._reached, self._width_bits)
         return _expand(target, keys, levels, self._prices, self._neighbours, *queue)
 
     def _node(self, pixel: tuple[int, int]) -> int:
@@ -113,14 +114,6 @@ class PathSearch:
             self._neighbours[slot, 1 + down, 1 + right] = other
             if other > _WALL:
                 self._neighbours[other, 1 - down, 1 - right] = slot
-
-    def _lengthen_queue(self) -> None:
-        old = len(self._entries)
-        new = max(2 * old, 16_384)
-        self._entries = _lengthened(self._entries, new)
-        self._entries[old:, 1] = np.arange(old + 1, new + 1)
-        self._entries[-1, 1], self._heads[BUCKETS] = self._heads[BUCKETS], old
-        self._state[1] += new - old
 
     def _straighten(self, path: np.ndarray, levels: np.ndarray) -> np.ndarray:
         """Among equally cheap paths, prefer straight lines across stretches of uniform cost."""
@@ -166,32 +159,33 @@ def _expand(
     levels: np.ndarray,
     prices: np.ndarray,
     neighbours: np.ndarray,
-    heads: np.ndarray,
-    entries: np.ndarray,
-    state: np.ndarray,
+    buckets: np.ndarray,
+    sizes: np.ndarray,
+    reached: np.ndarray,
+    width_bits: int,
 ) -> int:
     """Settle nodes until the target is, or return what is needed to go on.
 
     Nodes leave the queue in the same order wherever the search pauses, so ties fall the same way.
     """
-    reached, spare = state
-    outcome, budget = _PAUSED, PIXELS_PER_REPORT
+    index = np.uint64  # spares numba its test for negative indices
+    last, shift = len(sizes) - 1, width_bits + 3
     others = np.empty(8, np.int64)
-    while budget:
-        bucket = reached & BUCKETS - 1
-        entry = heads[bucket]
-        if entry < 0:
-            if target >= 0 and keys[target] >> 3 <= reached:
-                outcome = _ARRIVED
-                break
-            reached += 1
-            continue
-        node = np.int64(entries[entry, 0])
-        fresh = keys[node] >> 3 == reached
-        if fresh:
-            if spare < 8:
-                outcome = _QUEUE_FULL
-                break
+    budget = PIXELS_PER_REPORT
+    while budget > 0:
+        current = reached[0]
+        if target >= 0 and keys[target] >> shift <= current:
+            return _ARRIVED
+        bucket = index(current & last)
+        room = (buckets.shape[1] - 1 - np.int64(sizes.max())) // 8
+        if room < sizes[bucket]:
+            return _QUEUE_FULL
+        budget -= sizes[bucket]
+        for position in range(np.int64(sizes[bucket]) - 1, -1, -1):
+            node = np.int64(buckets[bucket, index(position)])
+            distance = np.int64(keys[index(node)]) >> 3
+            if distance >> width_bits != current:
+                continue  # a cheaper path has since moved it to an earlier bucket
             if 0 < node >> TILE_BITS & TILE - 1 < TILE - 1 and 0 < node & TILE - 1 < TILE - 1:
                 for link in range(8):
                     others[link] = node + _OFFSETS[link]
@@ -199,27 +193,20 @@ def _expand(
                 for link in range(8):
                     others[link], place = _step(node, link, neighbours)
                     if others[link] < 0:
-                        outcome = place
-                if outcome >= 0:
-                    break
-        heads[bucket], entries[entry, 1] = entries[entry, 1], heads[BUCKETS]
-        heads[BUCKETS] = entry
-        spare += 1
-        if not fresh:
-            continue
-        budget -= 1
-        for link in range(8):
-            other = np.uint64(others[link])
-            distance = reached + prices[link, levels[np.uint64(node), link]]
-            if distance < keys[other] >> 3:
-                keys[other] = distance << 3 | link
-                entry, bucket = heads[BUCKETS], distance & BUCKETS - 1
-                heads[BUCKETS] = entries[entry, 1]
-                entries[entry, 0], entries[entry, 1] = other, heads[bucket]
-                heads[bucket] = entry
-                spare -= 1
-    state[0], state[1] = reached, spare
-    return outcome
+                        sizes[bucket] = position + 1
+                        return place
+            # Which links improve is unpredictable, so this loop has no branch.
+            for link in range(8):
+                other = index(others[link])
+                old = np.int64(keys[other])
+                new = distance + prices[link, levels[index(node), link]] << 3 | link
+                keys[other] = min(old, new)
+                later = index(new >> shift & last)
+                buckets[later, sizes[later]] = other
+                sizes[later] += new >> shift < old >> shift
+        sizes[bucket] = 0
+        reached[0] += 1
+    return _PAUSED
 
 
 @njit(cache=True, nogil=True)

@@ -1,6 +1,6 @@
 """The live-wire: anchors in, boundary out."""
 
-from typing import Any, Literal, get_args
+from typing import Any, Literal, cast, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -95,7 +95,7 @@ class LiveWire:
         self.follow(self.path_to(point, progress) if self._segments else [point])
 
     def follow(self, points: ArrayLike) -> None:
-        """Accept straight lines through (n, 2) points, whatever the image shows; anchor the last."""
+        """Accept straight lines through points, whatever the image shows, as one segment."""
         pixels = self._pixels(points)
         if not self._segments:
             self._segments.append(pixels[:1])
@@ -129,6 +129,10 @@ class LiveWire:
         outline = self.path
         self._segments, self._search = [], None
         return outline[: max(len(outline) - 1, 1)]
+
+    def clamp(self, points: ArrayLike) -> np.ndarray:
+        """Return the pixels of the image that are nearest to (..., 2) points."""
+        return np.round(points).clip(0, np.subtract(self._image.shape[:2], 1)).astype(int)
 
     def snap(self, point: ArrayLike, radius: float = 6) -> tuple[int, int]:
         """Return the strongest edge or ridge pixel within `radius`, or the point if none is."""
@@ -194,3 +198,11 @@ class LiveWire:
                 f"and {width} columns."
             )
         return pixels.astype(int)
+
+
+def compile_kernels(progress: Progress = silent) -> None:
+    """Have numba compile, or load from its cache, everything that a wire needs."""
+    for feature in track(("edge", "dark ridge"), "Preparing the live-wire", progress):
+        wire = LiveWire(np.eye(8), feature=cast(Feature, feature))
+        wire.anchor((0, 0))
+        wire.anchor((7, 7))

@@ -1,6 +1,5 @@
 """The displayed 2-D slice of an image layer, and where its pixels lie."""
 
-from copy import deepcopy
 from dataclasses import dataclass, field
 from typing import Any, Self
 
@@ -18,6 +17,17 @@ def unwrap(model: Any) -> Any:
     return getattr(model, "__wrapped__", model)
 
 
+def camera(viewer: ViewerModel) -> Any:
+    """Return the viewer's camera, which moved to `viewer.scene` in napari 0.9."""
+    return getattr(viewer, "scene", viewer).camera
+
+
+def linear_map(layer: Layer) -> np.ndarray:
+    """Return the matrix whose rows are the world vectors of one step along each data axis."""
+    origin = np.array(layer.data_to_world(np.zeros(layer.ndim)))
+    return np.array([layer.data_to_world(step) for step in np.eye(layer.ndim)]) - origin
+
+
 def placement(layer: Layer) -> dict[str, Any]:
     """Return the keywords that give a new layer the same coordinates as `layer`."""
     return {
@@ -26,7 +36,7 @@ def placement(layer: Layer) -> dict[str, Any]:
         "translate": np.array(layer.translate),
         "rotate": np.array(layer.rotate),
         "shear": np.array(layer.shear),
-        "affine": deepcopy(unwrap(layer.affine)),
+        "affine": np.array(layer.affine.affine_matrix),
         "units": layer.units,
     }
 

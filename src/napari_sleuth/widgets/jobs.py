@@ -3,15 +3,35 @@
 import logging
 from collections.abc import Callable
 from concurrent.futures import Future
+from functools import cache
 from threading import Event, Thread
 from typing import Any
 
-from qtpy.QtCore import QEventLoop, Qt, QTimer, Signal
+from qtpy.QtCore import QEventLoop, QObject, Qt, QTimer, Signal
 from qtpy.QtWidgets import QGridLayout, QLabel, QProgressBar, QPushButton, QWidget
 
 from ..progress import Cancelled, Progress
 
 POLL_MS = 30
+
+
+class _Relay(QObject):
+    requested = Signal(object)
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.requested.connect(self._call, Qt.ConnectionType.QueuedConnection)
+
+    def _call(self, function: Callable[[], None]) -> None:
+        function()
+
+
+_relay = cache(_Relay)
+
+
+def main_thread_caller() -> Callable[[Callable[[], None]], object]:
+    """Return a function with which any thread can have the main thread call something soon."""
+    return _relay().requested.emit
 
 
 class _Job:

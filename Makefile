@@ -1,0 +1,40 @@
+# Each target makes its own environment. For the oldest napari on the other Qt binding:
+#   make test VENV=.venv-oldest QT=pyside6 NAPARI=napari==0.6.6
+PYTHON ?= python3
+VENV ?= .venv
+QT ?= pyqt6
+NAPARI ?= napari
+BIN := $(VENV)/bin
+
+# Xvfb is for Linux; macOS always has a display.
+ifeq ($(shell uname),Linux)
+XVFB := xvfb-run --auto-servernum --server-args="-screen 0 1366x768x24"
+endif
+
+.PHONY: demo test lint system
+
+demo: $(VENV)/.installed
+	@if [ -n "$$DISPLAY$$WAYLAND_DISPLAY" ] || [ -z '$(XVFB)' ]; then \
+		$(BIN)/python -m napari_sleuth.demo; \
+	else \
+		$(XVFB) $(BIN)/python -m napari_sleuth.demo --screenshot demo.png; \
+	fi
+
+test: $(VENV)/.installed
+	$(XVFB) $(BIN)/python -m pytest $(ARGS)
+
+lint: $(VENV)/.installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	$(BIN)/npe2 validate --imports src/napari_sleuth/napari.yaml
+
+$(VENV)/.installed: pyproject.toml | system
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/python -m pip install --quiet uv
+	$(BIN)/uv pip install --quiet --python $(BIN)/python --editable ".[$(QT),test,lint]" "$(NAPARI)"
+	touch $@
+
+system:
+	@sh .ci/system-packages $(PYTHON)

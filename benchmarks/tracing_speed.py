@@ -1,0 +1,127 @@
+"""Time the live-wire beside OpenCV's, on lazy images, and in a real window (use xvfb-run)."""
+
+import subprocess
+import sys
+import tempfile
+import time
+from functools import partial
+from pathlib import Path
+from types import SimpleNamespace
+
+import numpy as np
+from skimage import data
+from tracing import OpenCV
+
+from napari_sleuth import LiveWire
+from napari_sleuth.livewire.wire import compile_kernels
+
+PICTURES = ("astronaut", "coffee", "immunohistochemistry")
+
+
+def mosaic(name, side):
+    picture = getattr(data, name)()
+    return np.pad(picture, ((0, side), (0, side), (0, 0)), "symmetric")[:side, :side].copy()
+
+
+def milliseconds(action, repeats=1):
+    times = []
+    for _ in range(repeats):
+        start = time.perf_counter()
+        action()
+        times.append(1e3 * (time.perf_counter() - start))
+    return float(np.median(times))
+
+
+def wires(make_tool, image, anchor, targets):
+    tool = make_tool(image)
+    tool.anchor(anchor)
+    return [tool.path_to(target) for target in targets]
+
+
+def beside_opencv():
+    corners = [(0, 0), (0, 1023), (1023, 0), (1023, 1023)]
+    for job, side, targets in (("first wire", 2048, [(1123, 1123)]), ("corners", 1024, corners)):
+        for name in PICTURES:
+            arguments = mosaic(name, side), (side // 2, side // 2), targets
+            theirs = milliseconds(partial(wires, OpenCV, *arguments), 3)
+            ours = milliseconds(partial(wires, LiveWire, *arguments), 9)
+            print(f"{job:10} {name:20} OpenCV {theirs:5.0f} ms  ours {ours:5.1f} ms", end="")
+            print(f"  {theirs / ours:5.1f}×")
+
+
+def lazy(kind, side):
+    """Run in a process of its own, so that the peak memory is this job's."""
+    import resource
+
+    import dask.array as da
+    import zarr
+
+    chunk, shape, chunks = mosaic("astronaut", 512), (side, side, 3), (512, 512, 3)
+    centre = side // 1024 * 512
+    with tempfile.TemporaryDirectory() as folder:
+        image = zarr.open(Path(folder, "image.zarr"), shape=shape, chunks=chunks, dtype="u1")
+        near = slice(centre - 1024, centre + 1024)
+        image[near, near] = np.tile(chunk, (4, 4, 1))
+        image = da.from_zarr(image) if kind == "dask" else image
+        job = partial(wires, LiveWire, image, (centre, centre), [(centre + 99, centre + 99)])
+        taken = milliseconds(job, 9)
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+    print(f"lazy {kind} {side:6}²  first wire {taken:5.1f} ms  whole process {peak:4.0f} MB")
+
+
+def mouse_moves():
+    import napari
+    from qtpy.QtWidgets import QApplication
+
+    from napari_sleuth import trace
+    from napari_sleuth.viewer.planes import camera
+    from napari_sleuth.widgets.docks import open_panel
+
+    viewer = napari.Viewer()
+    image = viewer.add_image(mosaic("immunohistochemistry", 2048))
+    open_panel(viewer, "Trace").jobs.wait()
+    camera(viewer).zoom = 1
+    turn = np.linspace(0, 2 * np.pi, 60, endpoint=False)
+    ring = np.column_stack([np.sin(turn), np.cos(turn)])
+    centres = np.random.default_rng(0).uniform(50, 2000, (500, 1, 2))
+    layers = {
+        n: viewer.add_shapes(list(centres[:n] + 20 * ring), shape_type="polygon") for n in (0, 500)
+    }
+    route = 1000 + 150 * np.column_stack([f(np.linspace(0, 6, 300)) for f in (np.sin, np.cos)])
+    times = {count: [] for count in layers}
+    for count in [0, 500, 500, 0] * 2:
+        for other, layer in layers.items():
+            layer.visible = other == count
+        tool = trace(viewer, image, layers[count])
+        for step, point in enumerate(route):
+            event = SimpleNamespace(position=tuple(point), pos=point, modifiers=(), button=1)
+            event.is_dragging, event.type = False, "mouse_release"
+            if step % 50 == 0:
+                list(tool.target.mouse_drag_callbacks[-1](tool.target, event))
+                tool.wait()
+                continue
+            start = time.perf_counter()
+            tool.target.mouse_move_callbacks[-1](tool.target, event)
+            if tool.busy:  # count a late result too
+                tool.wait()
+            times[count].append(1e3 * (time.perf_counter() - start))
+            if step % 10 == 0:
+                QApplication.processEvents()
+        tool.cancel()
+        tool.stop()
+    for count, taken in times.items():
+        median, p99 = np.percentile(taken, [50, 99])
+        print(f"mouse move, {count:3} polygons  median {median:4.1f} ms  p99 {p99:4.1f} ms")
+    viewer.close()
+
+
+if __name__ == "__main__":
+    compile_kernels()
+    if sys.argv[1:]:
+        lazy(sys.argv[1], int(sys.argv[2]))
+    else:
+        for kind in ("zarr", "dask"):
+            for side in ("2048", "50000"):
+                subprocess.run([sys.executable, __file__, kind, side], check=True)
+        beside_opencv()
+        mouse_moves()

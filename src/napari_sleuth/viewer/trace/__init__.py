@@ -1,0 +1,1 @@
+"""The live-wire as a mouse tool on a Shapes layer."""

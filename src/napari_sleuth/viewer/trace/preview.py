@@ -1,0 +1,90 @@
+"""The wire on screen, in a layer of its own so that redrawing never touches the user's shapes."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+from napari.components import ViewerModel
+from napari.layers import Image as ImageLayer
+from napari.layers import Layer, Shapes
+
+from ..planes import Plane, camera, linear_map, placement
+
+PREVIEW = "live-wire preview"
+WIDTH, MARKER_RADIUS = 2.0, 3.5  # screen pixels
+COLOURS = ("#00c8ffff", "#2bff2b70", "#2bff2bff")  # accepted, closing, live
+
+_DIAMOND = np.array([(0, 0), (1, 0), (0, 1), (-1, 0), (0, -1), (1, 0), (0, 0)])
+
+
+def _nothing() -> np.ndarray:
+    return np.empty((0, 2))
+
+
+@dataclass(frozen=True)
+class Sketch:
+    """What to draw, as (n, 2) points of a plane. The live wire ends at the cursor."""
+
+    plane: Plane
+    accepted: np.ndarray = field(default_factory=_nothing)
+    anchors: np.ndarray = field(default_factory=lambda: np.empty(0, int))
+    live: np.ndarray = field(default_factory=_nothing)
+    closing: np.ndarray = field(default_factory=_nothing)
+
+
+def is_preview(layer: Layer) -> bool:
+    """Return whether a layer is the tool's own, and not the user's."""
+    return PREVIEW in layer.metadata
+
+
+class Preview:
+    """A Shapes layer of three paths, which keep their width on screen at any zoom."""
+
+    def __init__(self, viewer: ViewerModel, image: ImageLayer) -> None:
+        self._viewer = viewer
+        self._pixel_sizes = np.linalg.norm(linear_map(image), axis=1)
+        self._sketch: Sketch | None = None
+        self._width = 0.0
+        metadata = {PREVIEW: True}
+        self.layer = Shapes(name="live-wire", opacity=1, metadata=metadata, **placement(image))
+
+    def show(self, sketch: Sketch | None) -> None:
+        """Draw a sketch, or nothing."""
+        self._sketch = sketch
+        self.redraw()
+
+    def redraw(self) -> None:
+        """Draw the last sketch at the present zoom."""
+        layer, sketch = self.layer, self._sketch
+        with layer.events.data.blocker(), layer.block_thumbnail_update():
+            if sketch is None or not len(sketch.accepted) + len(sketch.live):
+                if layer.nshapes:
+                    layer.data = []
+                return
+            axes = list(sketch.plane.axes)
+            screen_pixel = 1 / (camera(self._viewer).zoom * self._pixel_sizes[axes])
+            marker = np.zeros((len(_DIAMOND), layer.ndim))
+            marker[:, axes] = MARKER_RADIUS * screen_pixel * _DIAMOND
+            accepted, closing, live = (
+                _marked(sketch.plane.to_data(sketch.accepted), sketch.anchors, marker),
+                sketch.plane.to_data(sketch.closing),
+                _marked(
+                    sketch.plane.to_data(sketch.live), np.arange(len(sketch.live))[-1:], marker
+                ),
+            )
+            # Three paths always, so each keeps its colour. A missing one hides under the cursor.
+            stand_in = (live if len(live) else accepted)[-2:]
+            paths = [path if len(path) > 1 else stand_in for path in (accepted, closing, live)]
+            width = WIDTH * float(np.sqrt(screen_pixel.prod()))
+            if not layer.nshapes:
+                layer.add_paths(paths, edge_color=list(COLOURS), edge_width=width)
+            else:
+                if width != self._width:
+                    layer.edge_width = width
+                layer.data = paths
+            self._width = width
+
+
+def _marked(path: np.ndarray, where: np.ndarray, marker: np.ndarray) -> np.ndarray:
+    """Return the path with a small loop at some vertices: far quicker to draw than more shapes."""
+    loops = (path[where, None] + marker[1:]).reshape(-1, path.shape[1])
+    return np.insert(path, np.repeat(where + 1, len(marker) - 1), loops, axis=0)

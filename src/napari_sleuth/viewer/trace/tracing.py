@@ -1,0 +1,125 @@
+"""The tracing tool: click to anchor, and the wire follows the cursor."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+from napari.layers import Shapes
+from psygnal import Signal
+
+from ...livewire import LiveWire
+from ...progress import Progress
+from ..planes import Plane
+from .draft import Draft, Finished
+from .pointer import Pointer, is_drag
+from .preview import Sketch
+from .settings import TraceSettings
+from .shapes import add_contours, contours_on, new_target, replace_contour
+from .tool import MouseTool
+
+
+class TraceTool(MouseTool):
+    """Turns gestures into calls on a `Draft` in the background, and its results into shapes."""
+
+    anchors_changed = Signal()
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self._draft = Draft(Plane.displayed(self.viewer, self.image), self._settings)
+        self._last_pointer: Pointer | None = None
+
+    def configure(self, settings: TraceSettings) -> None:
+        """Go on with other settings, from the last anchor."""
+        super().configure(settings)
+        self._act(lambda _: self._draft.configure(settings))
+
+    def finish(self, may_close: bool = True, straight: bool = False) -> None:
+        """Finish the contour at its last anchor, as Enter does."""
+        self._act(partial(self._draft.finish, may_close, straight))
+
+    def undo(self) -> None:
+        """Take the last anchor back, as Backspace does."""
+        self._act(lambda _: self._draft.undo())
+
+    def cancel(self) -> None:
+        """Drop the contour in progress, as Escape does."""
+        self._act(lambda _: self._draft.cancel())
+
+    def with_costs(self, then: Callable[[tuple[Plane, LiveWire]], object]) -> None:
+        """Call `then` with a plane and a spare wire on it that has the next segment's costs."""
+        if self._plane is not None:
+            plane = replace(self._plane, level=self.image.data_level)
+            self._worker.submit(lambda _: self._draft.cost_source(plane), then)
+
+    def _keys(self) -> dict[str, Callable[[], None]]:
+        return {
+            "Enter": self.finish,
+            "Shift-Enter": partial(self.finish, may_close=False),
+            "Backspace": self.undo,
+            "Delete": self.undo,
+            "Escape": self.cancel,
+        }
+
+    def _on_move(self, pointer: Pointer) -> None:
+        self._worker.outdate()
+        if pointer.freehand:
+            self._worker.submit(lambda _: self._draft.stroke(pointer), lambda _: None)
+        self._last_pointer = pointer
+        self._refresh()
+
+    def _on_press(self, layer: Shapes, event: Any) -> Iterator[None]:
+        start, pointer, button = np.array(event.pos), self._pointer(event), event.button
+        dragged = False
+        yield
+        while event.type == "mouse_move":
+            dragged |= is_drag(start, event)
+            yield
+        if pointer and self.active and button == 1 and not (dragged or is_drag(start, event)):
+            found = contours_on(self.viewer, self.target, pointer.plane, interrupted_only=True)
+            self._last_pointer = pointer
+            self._act(partial(self._draft.click, pointer, [contour for _, contour in found]))
+
+    def _on_double_click(self, layer: Shapes, event: Any) -> None:
+        if event.button == 1:
+            self.finish(straight="Shift" in event.modifiers)
+
+    def _interrupt(self) -> None:
+        self._last_pointer = None
+        self._submit(lambda _: self._draft.interrupt())
+
+    def _act(self, action: Callable[[Progress], Finished | None]) -> None:
+        self.message.emit("")
+        self._submit(action)
+        self._refresh()
+
+    def _submit(self, action: Callable[[Progress], Finished | None]) -> None:
+        self._worker.outdate()
+        self._worker.submit(lambda progress: (action(progress), self._draft.sketch()), self._acted)
+
+    def _refresh(self) -> None:
+        if (pointer := self._last_pointer) is not None:
+            self._worker.submit(partial(self._draft.hover, pointer), self._show, preview=True)
+            self._worker.submit(self._draft.closing, self._show, preview=True)
+        self._worker.wait(self._patience)
+
+    def _acted(self, result: tuple[Finished | None, Sketch]) -> None:
+        finished, sketch = result
+        self._show(sketch)
+        if finished is not None:
+            self._commit(finished)
+        self.anchors_changed.emit()
+
+    def _commit(self, finished: Finished) -> None:
+        plane, contour, resumed, interrupted = finished
+        if self.target not in self.viewer.layers and self.image in self.viewer.layers:
+            self.target = new_target(self.viewer, self.image)
+        place, dims = (self.viewer, self.target), self.viewer.dims
+        # napari cannot add a shape to a 2-D layer while it shows 3-D.
+        ndisplay, dims.ndisplay = dims.ndisplay, 2 if self.target.ndim == 2 else dims.ndisplay
+        if resumed is None or not replace_contour(*place, plane, resumed, contour, interrupted):
+            add_contours(*place, [(plane, contour)], interrupted)
+        dims.ndisplay = ndisplay
+        if interrupted:
+            self.message.emit("The unfinished outline was kept. Click its end to go on with it.")

@@ -1,0 +1,89 @@
+import csv
+from pathlib import Path
+from threading import Event
+
+import dask.array as da
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from napari_sleuth import Cancelled
+from napari_sleuth.files import atomic_write, write_csv
+from napari_sleuth.images import intensity_range, tiles, to_unit
+from napari_sleuth.images.blocks import BlockCache
+from napari_sleuth.parallel import parallel_map
+from napari_sleuth.widgets.jobs import JobRunner
+
+
+def test_a_failed_write_leaves_the_old_file_alone(tmp_path):
+    path = tmp_path / "work.txt"
+    path.write_text("old")
+    with pytest.raises(OSError, match="full"), atomic_write(path) as draft:
+        draft.write_text("half")
+        raise OSError("disk full")
+    assert [file.read_text() for file in tmp_path.iterdir()] == ["old"]
+
+
+def test_text_stays_text_in_a_csv_and_numbers_stay_numbers(tmp_path):
+    table = pd.DataFrame({"=name": ["=1+1", Path("@é.png"), "fine"], "score": [-1.5, 2, 3]})
+    write_csv(table, tmp_path / "out.csv")
+    rows = list(csv.reader((tmp_path / "out.csv").read_text("utf-8-sig").splitlines()))
+    assert rows == [["'=name", "score"], ["'=1+1", "-1.5"], ["'@é.png", "2.0"], ["fine", "3.0"]]
+
+
+def test_the_range_ignores_bad_pixels_and_is_the_same_for_lazy_images(rng):
+    image = rng.random((2500, 300))
+    image[::500, ::100], image[0, 0] = np.nan, 1e9
+    limits = intensity_range(image)
+    assert limits == pytest.approx((0, 1), abs=0.01)
+    assert limits == intensity_range(da.from_array(image))
+    assert to_unit([[np.nan, 5, 15, 99]], (10, 20)).ravel().tolist() == [0, 0, 0.5, 1]
+
+
+@given(*[st.integers(0, 1100)] * 4)
+def test_cached_blocks_read_like_the_array(top, left, height, width):
+    image = np.arange(1100 * 1200).reshape(1100, 1200)
+    window = np.s_[top : top + height, left : left + width]
+    np.testing.assert_array_equal(BlockCache(image)[window], image[window])
+
+
+def test_tiles_cover_each_pixel_once():
+    counts = np.zeros((70, 33), int)
+    for tile in tiles(counts.shape, 16):
+        counts[tile] += 1
+    assert (counts == 1).all()
+
+
+def test_parallel_work_keeps_its_order_and_can_be_cancelled():
+    assert list(parallel_map(abs, range(0, -50, -1))) == list(range(50))
+
+    def cancel_early(stage, done, total):
+        if done == 3:
+            raise Cancelled
+
+    started = []
+    with pytest.raises(Cancelled):
+        list(parallel_map(started.append, range(10**7), progress=cancel_early))
+    assert len(started) < 10**7
+
+
+def test_jobs_deliver_results_show_errors_and_drop_cancelled_work(qtbot):
+    jobs, results, release = JobRunner(), [], Event()
+    qtbot.addWidget(jobs)
+    jobs.start(lambda progress: release.wait(10), results.append)
+    jobs.start(lambda progress: "new", results.append)
+    release.set()
+    assert [jobs.wait()] == results == ["new"]
+
+    jobs.start(lambda progress: int("<b>x"), results.append)
+    with pytest.raises(ValueError, match="<b>x"):
+        jobs.wait()
+    assert "<b>x" in jobs.status.text()
+
+    jobs.start(lambda progress: "late", results.append)
+    jobs.cancel_button.click()
+    with pytest.raises(Cancelled):
+        jobs.wait()
+    assert results == ["new"]

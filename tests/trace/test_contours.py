@@ -1,0 +1,77 @@
+import numpy as np
+import pytest
+import shapely
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from napari.layers import Shapes
+from planted import COMPASS, disc, off_circle
+
+from napari_sleuth import LiveWire
+from napari_sleuth.livewire.contours import Contour
+from napari_sleuth.livewire.editing import insert_anchor, reroute
+from napari_sleuth.livewire.grid import digital_line
+
+
+def through(corners, closed=True, tolerance=0.3):
+    corners = [*corners, *corners[: int(closed)]]
+    segments = [digital_line(corners[i : i + 2]) for i in range(len(corners) - 1)]
+    return Contour.traced(segments, closed, tolerance)
+
+
+def test_straight_segments_keep_their_ends_only():
+    corners = [[0, 0], [3, 40], [31, 17]]
+    assert through(corners).vertices.tolist() == corners
+
+
+def test_a_spike_goes_and_its_anchor_slides_to_the_base():
+    contour = through([(0, 0), (0, 20), (0, 10), (10, 10), (10, 0)])
+    assert contour.vertices[contour.anchors].tolist() == [[0, 0], [0, 10], [10, 10], [10, 0]]
+
+
+def test_both_lobes_of_a_figure_of_eight_are_kept():
+    polygon = shapely.Polygon(through([(0, 0), (40, 40), (0, 40), (40, 0)]).vertices)
+    assert polygon.is_valid
+    assert polygon.area == pytest.approx(800, rel=0.06)
+
+
+def test_an_outline_that_encloses_nothing_is_kept_as_a_path():
+    for end in [(0, 9), (4, 9)]:
+        contour = through([(0, 0), end])
+        assert (contour.closed, contour.vertices.tolist()) == (False, [[0, 0], list(end)])
+
+
+@settings(max_examples=200)
+@given(st.integers(0, 10**6), st.sampled_from([0, 0.3, 3]), st.sampled_from([0, 49_000]))
+def test_any_scribble_gives_a_shape_that_napari_draws(seed, tolerance, offset):
+    rng = np.random.default_rng(seed)
+    corners = np.cumsum(rng.integers(-3, 4, (rng.integers(3, 30), 2)), axis=0) + offset
+    corners[1] = corners[0] + (2, 1)
+    pixels = digital_line([*corners, corners[0]])
+    cut = rng.integers(1, len(pixels) - 1)
+    contour = Contour.traced([pixels[: cut + 1], pixels[cut:]], True, tolerance)
+    assert np.diff(contour.line, axis=0).any(axis=1).all()
+    assert not contour.closed or shapely.Polygon(contour.vertices).is_valid
+    assert contour.anchors[0] == 0
+    assert contour.anchors[-1] < len(contour.vertices)
+    assert Shapes([contour.vertices], shape_type="polygon" if contour.closed else "path").nshapes
+
+
+@pytest.mark.parametrize("closed", [True, False])
+@pytest.mark.parametrize("anchor", range(4))
+def test_rerouting_changes_the_neighbouring_segments_only(closed, anchor):
+    square = through(list(COMPASS), closed)
+    moved = reroute(LiveWire(disc()), square, anchor, COMPASS[anchor])
+    assert sorted(moved.vertices[moved.anchors].tolist()) == sorted(COMPASS.tolist())
+    for segment in moved.segments:
+        touches = COMPASS[anchor].tolist() in segment[[0, -1]].tolist()
+        assert (len(segment) > 2) == touches
+        assert off_circle(segment) <= 1.5
+    fewer = reroute(LiveWire(disc()), square, anchor, None)
+    others = np.delete(COMPASS, anchor, axis=0)
+    assert sorted(fewer.vertices[fewer.anchors].tolist()) == sorted(others.tolist())
+
+
+def test_an_inserted_anchor_lies_on_the_line():
+    contour, anchor = insert_anchor(through([(0, 0), (0, 10), (10, 10), (10, 0)]), (4, -2))
+    assert anchor == 4
+    assert contour.vertices[contour.anchors[anchor]].tolist() == [4, 0]

@@ -1,0 +1,153 @@
+"""The panel in a real window, driven by Qt's own mouse and key events."""
+
+from threading import Event
+
+import numpy as np
+import pytest
+from planted import COMPASS, RADIUS, disc, off_circle
+from qtpy.QtCore import QEvent, QPointF, Qt
+from qtpy.QtGui import QMouseEvent
+from qtpy.QtTest import QTest
+from qtpy.QtWidgets import QApplication
+
+from napari_sleuth import LiveWire, trace
+from napari_sleuth.viewer.planes import camera
+from napari_sleuth.viewer.trace.editing import EditTool
+from napari_sleuth.viewer.trace.tracing import TraceTool
+from napari_sleuth.widgets.docks import open_panel
+
+LEFT, NONE = Qt.MouseButton.LeftButton, Qt.MouseButton.NoButton
+
+
+class Window:
+    def __init__(self, viewer, qtbot):
+        self.viewer, self.qtbot = viewer, qtbot
+        self.image = viewer.add_image(disc(), name="disc", scale=(2, 2), translate=(30, 0))
+        self.panel = open_panel(viewer, "Trace")
+        self.panel.jobs.wait()
+        self.canvas = viewer.window._qt_viewer.canvas.native
+        qtbot.wait(50)
+        viewer.reset_view()
+
+    def send(self, kind, point, button=NONE, held=NONE):
+        view = camera(self.viewer)
+        y, x = (np.array(self.image.data_to_world(point)) - view.center[-2:]) * view.zoom
+        self.send_at(
+            kind, QPointF(x + self.canvas.width() / 2, y + self.canvas.height() / 2), button, held
+        )
+
+    def send_at(self, kind, position, button, held):
+        event = QMouseEvent(kind, position, position, button, held, Qt.KeyboardModifier.NoModifier)
+        QApplication.sendEvent(self.canvas, event)
+        self.qtbot.wait(15)
+
+    def click(self, point, press=QEvent.Type.MouseButtonPress):
+        self.send(QEvent.Type.MouseMove, point)
+        self.send(press, point, LEFT, LEFT)
+        self.send(QEvent.Type.MouseButtonRelease, point, LEFT)
+
+    def drag(self, start, end):
+        self.send(QEvent.Type.MouseMove, start)
+        self.send(QEvent.Type.MouseButtonPress, start, LEFT, LEFT)
+        for point in np.linspace(start, end, 4)[1:]:
+            self.send(QEvent.Type.MouseMove, point, held=LEFT)
+        self.send(QEvent.Type.MouseButtonRelease, end, LEFT)
+
+    def outlines(self, count):
+        self.qtbot.waitUntil(lambda: self.viewer.layers["disc outlines"].nshapes == count)
+        return self.viewer.layers["disc outlines"]
+
+
+@pytest.fixture
+def window(make_napari_viewer, installed_plugin, qtbot):
+    window = Window(make_napari_viewer(show=True), qtbot)
+    yield window
+    qtbot.wait(20)
+
+
+def test_trace_edit_and_fill_with_the_mouse(window, qtbot):
+    view, panel = camera(window.viewer), window.panel
+    panel.buttons[TraceTool].click()
+    window.click(COMPASS[0])
+    centre = view.center
+    window.drag((20, 20), (25, 28))
+    assert view.center != centre
+    window.click((5, 5))
+    QTest.keyClick(window.canvas, Qt.Key.Key_Backspace)
+    window.click(COMPASS[1])
+    zoom = view.zoom
+    window.click(COMPASS[2])
+    window.click(COMPASS[2], QEvent.Type.MouseButtonDblClick)
+    shapes = window.outlines(1)
+    assert view.zoom == zoom
+    assert off_circle(shapes.data[0]) <= 1
+    assert shapes.features["area"][0] == pytest.approx(4 * np.pi * RADIUS**2, rel=0.02)
+
+    panel.buttons[EditTool].click()
+    centre = view.center
+    window.drag(COMPASS[1], (60, 120))
+    qtbot.waitUntil(lambda: bool(shapes.data[0][:, 1].max() > 115))
+    assert view.center == centre
+    QTest.keyClick(window.canvas, Qt.Key.Key_Z, Qt.KeyboardModifier.ControlModifier)
+    assert off_circle(shapes.data[0]) <= 1
+
+    panel.fill_button.click()
+    assert window.viewer.layers["disc outlines labels"].data[60, 70] == 1
+    assert "live-wire" not in window.viewer.layers
+
+
+def test_the_wire_and_the_costs_are_on_screen(window, qtbot):
+    trace(window.viewer, snap=0)
+    window.click(COMPASS[0])
+    window.send(QEvent.Type.MouseMove, COMPASS[1])
+    window.panel.tool.wait()
+    red, green, _, _ = window.viewer.screenshot(flash=False).astype(int).transpose(2, 0, 1)
+    assert np.count_nonzero(green - red > 150) > 100
+    window.panel.costs.switch.value = True
+    qtbot.waitUntil(lambda: "disc costs" in window.viewer.layers)
+    assert window.panel.tool.active
+    window.panel.buttons[TraceTool].click()
+    qtbot.waitUntil(lambda: len(window.viewer.layers) == 2)
+
+
+def test_a_slow_search_blocks_nothing_and_loses_no_click(window, monkeypatch):
+    release, path_to = Event(), LiveWire.path_to
+    monkeypatch.setattr(LiveWire, "path_to", lambda *args: release.wait(30) and path_to(*args))
+    tool = trace(window.viewer)
+    for point in COMPASS:
+        window.click(point)
+    QTest.keyClick(window.canvas, Qt.Key.Key_Return)
+    assert tool.busy
+    release.set()
+    assert off_circle(window.outlines(1).data[0]) <= 1
+
+
+@pytest.mark.parametrize("mishap", ["close the dock", "delete the image", "delete the target"])
+def test_mishaps_keep_the_accepted_part(window, mishap, qtbot):
+    viewer, tool = window.viewer, trace(window.viewer)
+    for point in COMPASS[:3]:
+        window.click(point)
+    if mishap == "close the dock":
+        viewer.window.remove_dock_widget(window.panel)
+        window.panel.deleteLater()
+    elif mishap == "delete the image":
+        viewer.layers.remove(window.image)
+    else:
+        viewer.layers.remove_selected()
+    qtbot.waitUntil(lambda: "live-wire" not in viewer.layers and "disc outlines" in viewer.layers)
+    assert window.outlines(1).shape_type == ["path"]
+    assert not tool.active
+    assert not tool.target.mouse_move_callbacks
+
+
+def test_an_empty_viewer_gets_a_message(make_napari_viewer, installed_plugin):
+    viewer = make_napari_viewer()
+    panel = open_panel(viewer, "Trace")
+    panel.jobs.wait()
+    panel.buttons[TraceTool].click()
+    assert "Open one first" in panel.jobs.status.text()
+    assert not panel.buttons[TraceTool].isChecked()
+    viewer.open_sample("napari-sleuth", "tissue")
+    panel.buttons[TraceTool].click()
+    assert panel.tool.image.name == "tissue"
+    panel.stop()
