@@ -52,6 +52,15 @@ class Item:
         """Text that stands for this content under this name."""
         return f"{self.stamp}/{self.name}"
 
+    @property
+    def own_stamp(self) -> str:
+        """The stamp of the pixels alone."""
+        return self.stamp.partition("+")[0]
+
+    def with_vectors(self, *vectors: np.ndarray) -> "Item":
+        """Return the item with a stamp that also changes when its given vectors do."""
+        return Item(self.name, f"{self.stamp}+{digest(*vectors)}", self.load, self.place)
+
 
 @dataclass(frozen=True)
 class Collection:
@@ -130,6 +139,12 @@ def file_stamp(file: Path) -> str:
     return f"{status.st_size} {status.st_mtime_ns}"
 
 
+def content_stamp(image: Image) -> str:
+    """Return a hash of an image, which is read tile by tile."""
+    parts = [digest(np.asarray(image[window])) for window in tiles(image.shape, TILE)]
+    return digest(str(image.shape), *parts)
+
+
 def digest(*parts: str | np.ndarray) -> str:
     """Return a short hexadecimal hash of texts and arrays."""
     state = hashlib.sha256()
@@ -144,5 +159,4 @@ def _survey(region: Item) -> tuple[str, str, IntensityRange]:
     image = check_image(region.load())
     if math.prod(image.shape[:2]) <= TILE**2:
         image = np.asarray(image[:, :])
-    parts = [digest(np.asarray(image[window])) for window in tiles(image.shape, TILE)]
-    return digest(str(image.shape), *parts), np.dtype(image.dtype).name, intensity_range(image)
+    return content_stamp(image), np.dtype(image.dtype).name, intensity_range(image)

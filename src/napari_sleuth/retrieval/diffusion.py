@@ -1,13 +1,16 @@
 """Diffusion over the part of the graph round a query, with neighbourhoods that size themselves."""
 
+from collections.abc import Sequence
+
 import numba
 import numpy as np
 
 SCALE_RANK = 7
-SHARPNESS = 3.0
+SHARPNESS = 4.0
 ONWARD = 0.85
 SECOND_STEP = 0.1
 SWEEPS = 16
+BOND = 8
 
 
 class Neighbourhood:
@@ -33,15 +36,32 @@ class Neighbourhood:
             1:
         ]
 
-    def seeds(self, source: int) -> np.ndarray:
-        """Return how much each item stands for the source: it, and its mutual neighbours."""
-        reached = _two_mutual_steps(self.neighbours, self.distance, source)
-        # The root lets the whole circle speak. An item that is near everything says little.
-        return (reached**0.25 / (1 + self.popularity)).astype(np.float32)
+    def scores(self, sources: Sequence[int]) -> np.ndarray:
+        """Return how well each item goes with the sources, from 0 to 1."""
+        seeds, bond = np.max([self._circle(source) for source in sources], 0)
+        # Diffusion alone lets a tight group nearby outrank the one true match of a query.
+        scores = self.diffuse(seeds) * (1 + BOND * bond)
+        return scores / scores.max()
 
     def diffuse(self, seeds: np.ndarray) -> np.ndarray:
         """Return the seed weight that a walk from each item meets: s = seeds + 0.85 P s."""
-        return _relax(self.neighbours, self.steps, seeds)
+        return _relax(self.neighbours, self.steps, seeds.astype(np.float32))
+
+    def _circle(self, source: int) -> tuple[np.ndarray, np.ndarray]:
+        """Return how much each item stands for a source, and how mutual a neighbour of it it is."""
+        first = self.neighbours[source]
+        rows = np.concatenate([[source], first[first >= 0]])
+        targets, out = self.neighbours[rows] + 1, self.distance[rows]
+        back = _distances_back(self.neighbours, self.distance, rows)
+        # Two steps that favour the neighbours who name an item in turn.
+        steps = np.exp(-6.0 * out.astype(float) - 3 * back)
+        steps *= SECOND_STEP / (steps.sum(1, keepdims=True) + 1e-30)
+        steps[1:] *= steps[0, first >= 0, None]
+        reached = np.bincount(targets.ravel(), steps.ravel(), len(self.steps) + 1)[1:]
+        bond = np.bincount(targets[0], np.exp(-2 * (out[0] + back[0])), len(self.steps) + 1)[1:]
+        reached[source] = bond[source] = 1
+        # The root lets the whole circle speak. An item that is near everything says little.
+        return reached**0.25 / (1 + self.popularity) ** 2, bond
 
 
 @numba.njit(cache=True, nogil=True)
@@ -61,35 +81,18 @@ def _scaled_distances(closeness: np.ndarray) -> np.ndarray:
 
 
 @numba.njit(cache=True, nogil=True)
-def _mutual_step(
-    neighbours: np.ndarray, distance: np.ndarray, item: int, mass: float, reached: np.ndarray
-) -> None:
-    """Add to `reached` a step from `item` that favours the neighbours that name it in turn."""
-    weights, total = np.zeros(neighbours.shape[1]), 1e-30
-    for rank in range(len(weights)):
-        other, back = neighbours[item, rank], 0.0
-        if other >= 0:
-            for theirs in range(len(weights)):
+def _distances_back(neighbours: np.ndarray, distance: np.ndarray, items: np.ndarray) -> np.ndarray:
+    """Return how far each neighbour puts an item: as far as its last, if it does not name it."""
+    back = np.full((len(items), neighbours.shape[1]), np.inf, np.float32)
+    for n in range(len(items)):
+        for rank in range(neighbours.shape[1]):
+            other = neighbours[items[n], rank]
+            for theirs in range(neighbours.shape[1] if other >= 0 else 0):
                 if distance[other, theirs] < np.inf:
-                    back = distance[other, theirs]
-                if neighbours[other, theirs] == item:
+                    back[n, rank] = distance[other, theirs]
+                if neighbours[other, theirs] == items[n]:
                     break
-            weights[rank] = np.exp(-SHARPNESS * (2 * distance[item, rank] + back))
-            total += weights[rank]
-    for rank in range(len(weights)):
-        reached[neighbours[item, rank]] += mass * weights[rank] / total
-
-
-@numba.njit(cache=True, nogil=True)
-def _two_mutual_steps(neighbours: np.ndarray, distance: np.ndarray, source: int) -> np.ndarray:
-    first = np.zeros(len(neighbours))
-    _mutual_step(neighbours, distance, source, SECOND_STEP, first)
-    reached = first.copy()
-    for item in neighbours[source]:
-        if item >= 0:
-            _mutual_step(neighbours, distance, item, SECOND_STEP * first[item], reached)
-    reached[source] += 1
-    return reached
+    return back
 
 
 @numba.njit(cache=True, nogil=True, fastmath=True)

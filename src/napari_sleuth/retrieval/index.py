@@ -15,7 +15,7 @@ from ..files import PathLike
 from ..images import check_image, read_image
 from ..progress import Progress, silent, track
 from . import layout, storage
-from .collection import file_stamp, name_in
+from .collection import content_stamp, file_stamp, name_in
 from .duplicates import THRESHOLD, duplicate_groups
 from .features import BUILT_IN, Describer, Encoder, column, unit_vectors
 from .matching import LONGEST_SHORTLIST, OUTSIDE
@@ -81,10 +81,17 @@ class Index:
         source = self.folder or self.origin["name"]
         return f"<Index of {len(self):,} items in {source}, by {', '.join(self.features)}>"
 
-    @cached_property
+    def __contains__(self, path: PathLike) -> bool:
+        return name_in(self.origin, path) in self._numbers
+
+    @property
     def paths(self) -> list[str]:
         """Each item's full path, or its name if it is not a file."""
         return [self._full(item.name) for item in self.items]
+
+    def path_of(self, item: int) -> str:
+        """Return one entry of `paths`."""
+        return self._full(self.items[item].name)
 
     def search(
         self,
@@ -148,16 +155,20 @@ class Index:
     ) -> pd.DataFrame:
         """Return group and path of the items that have a near copy, indexed by item number.
 
-        At a `threshold` of 1, only identical images count. The default also finds those that
-        were resized, recompressed or brightened.
+        `threshold` is the least correlation of two thumbnails, or cosine of two items that have
+        only vectors. The default finds copies that were resized, recompressed or brightened.
         """
-        groups = duplicate_groups(self._ranker, threshold, progress)
+        groups = duplicate_groups(self._ranker, self.thumbnail, threshold, progress)
         items = np.concatenate([np.zeros(0, int), *groups])
         numbers = np.repeat(np.arange(1, len(groups) + 1), [len(group) for group in groups])
         return pd.DataFrame({"group": numbers, "path": self._paths(items)}, items)
 
     def thumbnail(self, item: Any) -> np.ndarray | None:
-        """Return a small RGB picture of an item, or None if the index has only vectors."""
+        """Return a small RGB picture of an item or an encoded query, if it has one."""
+        if isinstance(item, Query):
+            if item.vectors is not None:
+                return None if item.thumbnail is None else decode_thumbnail(item.thumbnail)
+            item = item.item
         if "columns/thumbnail" not in self._stored.arrays:
             return None
         return decode_thumbnail(self._stored.row("thumbnail", self.number(item)))
@@ -177,8 +188,11 @@ class Index:
             raise ValueError(f"{item} is not among the {len(self):,} items of the index.")
         return number
 
-    def encode(self, query: Any) -> Query:
-        """Return a query in a form that can be searched many times without reading it again."""
+    def encode(self, query: Any, *, item: int | None = None) -> Query:
+        """Return a query in a form that can be searched many times without reading it again.
+
+        `item` is the number of the item that an array shows, which is then left out of the results.
+        """
         if isinstance(query, Query):
             return query
         if isinstance(query, Integral):
@@ -192,15 +206,18 @@ class Index:
             row = {column(name): unit_vectors(name, one, 1) for name, one in query.items()}
             return Query(OUTSIDE, self._query_vectors(row))
         image = check_image(query)
+        number = OUTSIDE if item is None else self.number(item)
+        if item is not None and content_stamp(image) == self.items[number].own_stamp:
+            return Query(number)
         same_kind = np.dtype(image.dtype).name == self.origin.get("dtype")
-        return self._encode_image(OUTSIDE, image, self.origin["limits"] if same_kind else None)
+        return self._encode_image(number, image, self.origin["limits"] if same_kind else None)
 
     def _encode_path(self, path: PathLike) -> Query:
         name = name_in(self.origin, path)
         number, file = self._numbers.get(name, OUTSIDE), Path(self._full(name)).expanduser()
         if number != OUTSIDE:
             stamp = file_stamp(file) if self.folder else ""
-            if stamp in ("", self.items[number].stamp.partition("+")[0]):
+            if stamp in ("", self.items[number].own_stamp):
                 return Query(number)
         elif not file.exists():
             raise FileNotFoundError(f"{path} is neither a file nor an item of the index.")
@@ -209,7 +226,7 @@ class Index:
 
     def _encode_image(self, number: int, image: Any, limits: Any) -> Query:
         row = self._encoder.encode(self._encoder.describe(image, limits))
-        return Query(number, self._query_vectors(row))
+        return Query(number, self._query_vectors(row), row["thumbnail"])
 
     def _query_vectors(self, row: Mapping[str, np.ndarray]) -> list[np.ndarray]:
         """Return a (1, dimensions) vector for each feature, with zeros for those not in `row`."""
@@ -243,7 +260,7 @@ class Index:
             raise ValueError(f"The limit must be a whole number from 1 up, not {limit!r}.")
         liked, disliked = (set(map(self.number, marks)) - {query.item} for marks in (right, wrong))
         if both := liked & disliked:
-            raise ValueError(f"{self.paths[min(both)]} is marked both right and wrong.")
+            raise ValueError(f"{self.path_of(min(both))} is marked both right and wrong.")
         if rerank and not isinstance(rerank, PublishedMethod):
             return self._ranker.diffused(query, limit, sorted(liked), sorted(disliked))
         if liked or disliked:
@@ -268,7 +285,7 @@ class Index:
         return {item.name: number for number, item in enumerate(self.items)}
 
     def _paths(self, items: np.ndarray) -> list[str]:
-        return [self.paths[item] for item in items.tolist()]
+        return [self.path_of(item) for item in items.tolist()]
 
     def _full(self, name: str) -> str:
         folder = self.origin.get("folder")

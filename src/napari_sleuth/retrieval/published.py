@@ -117,7 +117,4 @@ def _heat_kernel(similarities: np.ndarray) -> np.ndarray:
     similarities[0, 0] = similarities[1, 1]
     distances = similarities.max() - (similarities + similarities.T) / 2
     np.fill_diagonal(distances, 0)
-    return np.exp(-distances / max(distances.std(), 1e-6) * SHARPNESS)
-
-
-SHARPNESS = 0.5
+    return np.exp(-distances / max(2 * distances.std(), 1e-6))

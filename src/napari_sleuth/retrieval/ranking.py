@@ -18,10 +18,21 @@ REACH = 500
 
 @dataclass(frozen=True)
 class Query:
-    """An item of the collection, or one (1, dimensions) vector for each feature."""
+    """What to search by.
+
+    Attributes
+    ----------
+    item
+        Its number in the collection, where it is left out of the results.
+    vectors
+        One (1, dimensions) vector for each feature, unless those of the item serve.
+    thumbnail
+        A JPEG of the image that the vectors come from.
+    """
 
     item: int = OUTSIDE
     vectors: Sequence[np.ndarray] | None = None
+    thumbnail: np.ndarray | None = None
 
 
 @dataclass(frozen=True)
@@ -62,13 +73,9 @@ class Ranker:
         items, area, weights = self._neighbourhood(query, marked)
         place = {item: n for n, item in enumerate(items[: len(marked) + 1].tolist())}
 
-        def diffuse(sources: Sequence[int]) -> np.ndarray:
-            scores = area.diffuse(np.max([area.seeds(place[item]) for item in sources], 0))
-            return scores / scores.max()
-
-        scores = diffuse([query.item, *right])
+        scores = area.scores([0, *(place[item] for item in right)])
         if wrong:
-            scores *= scores / (scores + diffuse(wrong) + 1e-30)
+            scores *= scores / (scores + area.scores([place[item] for item in wrong]) + 1e-30)
         scores[[place[item] for item in right]] = 1
         listed = scores > 0
         listed[[0, *(place[item] for item in wrong)]] = False

@@ -56,7 +56,7 @@ class Stored:
 def cached_indexes(origin: Mapping[str, Any]) -> dict[Path, dict[str, Any]]:
     """Return the manifests of a collection's indexes in the cache folder, the latest last."""
     found = {}
-    for file in _cache_folder().glob(f"*/{MANIFEST}"):
+    for file in cache_folder().glob(f"indexes/*/{MANIFEST}"):
         with suppress(OSError, ValueError):
             if (manifest := read_manifest(file.parent))["origin"] == origin:
                 found[file.stat().st_mtime_ns, file.parent] = manifest
@@ -69,16 +69,18 @@ def cache_path(origin: Mapping[str, Any], features: list[str]) -> Path:
     for path, manifest in cached_indexes(origin).items():
         if manifest["features"] == features:
             return path
-    path = _cache_folder() / digest(origin.get("folder") or origin["name"], *features)
+    path = cache_folder() / "indexes" / digest(origin.get("folder") or origin["name"], *features)
     with suppress(OSError, ValueError):
         while read_manifest(path)["origin"].get("folder") != origin.get("folder"):
             path = path.with_name(digest(path.name))
     return path
 
 
-def _cache_folder() -> Path:
-    cache = os.environ.get("NAPARI_SLEUTH_CACHE") or platformdirs.user_cache_dir("napari-sleuth")
-    return Path(cache, "indexes")
+def cache_folder() -> Path:
+    """Return the user's cache folder, or the one that NAPARI_SLEUTH_CACHE names."""
+    return Path(
+        os.environ.get("NAPARI_SLEUTH_CACHE") or platformdirs.user_cache_dir("napari-sleuth")
+    )
 
 
 @contextmanager

@@ -1,7 +1,7 @@
 """Bringing an index on disk up to date with its collection. A first build updates nothing."""
 
 import json
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing, suppress
 from dataclasses import replace
 from pathlib import Path
@@ -35,7 +35,11 @@ def update(
 
     `vectors` has a row for each item, and `pairs` are names of similar items.
     """
-    items = _stamped_with(collection.items, list(vectors.values()))
+    items = list(collection.items)
+    if vectors:
+        items = [
+            item.with_vectors(*rows) for item, *rows in zip(items, *vectors.values(), strict=True)
+        ]
     recipe = _recipe(collection, encoder, vectors)
     old = _reusable(path, recipe)
     known = {item.key: n for n, item in enumerate(layout.read_items(old))} if old else {}
@@ -86,16 +90,6 @@ def update(
         writer.append_group("model", extraction.encoder.model)
         writer.commit(manifest | {"skipped": extraction.skipped})
     extraction.finish()
-
-
-def _stamped_with(items: Sequence[Item], tables: list[np.ndarray]) -> list[Item]:
-    """Return the items with stamps that change when their given vectors do."""
-    if not tables:
-        return list(items)
-    return [
-        Item(item.name, f"{item.stamp}+{digest(*rows)}", item.load, item.place)
-        for item, *rows in zip(items, *tables, strict=True)
-    ]
 
 
 def _recipe(collection: Collection, encoder: Encoder, vectors: Mapping[str, np.ndarray]) -> str:

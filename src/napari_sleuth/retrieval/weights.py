@@ -49,12 +49,15 @@ class Statistics:
             similar, standard = _pairs_found_by_others(matches)
         else:
             similar, standard = _given_pairs(spaces, pairs[spread_sample(len(pairs), MOST_PAIRS)])
-        # What chance can give, in a small collection above all, is no agreement.
-        agreement = np.clip(standard.mean(1) - 0.1 - 2 / standard.shape[1] ** 0.5, 0, 1)
+        # What chance can give, with few pairs above all, is no agreement.
+        agreement = np.maximum(standard.mean(1) - 0.1 - 2 / standard.shape[1] ** 0.5, 0)
         cohesion = np.array([_cohesion(space, anchors) for space in track(spaces, STAGE, progress)])
         cohesion /= cohesion.max()
+        if pairs is None:
+            # Related features agree with each other, so agreement can only rule a feature out.
+            agreement = np.minimum(agreement, 1) * cohesion**2
         # Where no features agree, cohesion alone decides. A few items cannot decide anything.
-        reliability = agreement * cohesion + 0.02 * cohesion**6 + np.exp(-size / 8)
+        reliability = agreement + 0.02 * cohesion**6 + np.exp(-size / 8)
         spread = np.sqrt(matches.mean.var((1, 2)) + np.square(matches.spread).mean((1, 2)))
         return cls(
             np.column_stack([similar.mean(1), similar.std(1)]),

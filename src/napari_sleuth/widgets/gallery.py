@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 from qtpy.QtCore import QAbstractListModel, QModelIndex, QRect, QSize, Qt, QTimer, Signal
-from qtpy.QtGui import QColor, QImage, QKeyEvent, QPainter, QPaintEvent, QPen
+from qtpy.QtGui import QColor, QImage, QKeyEvent, QPainter, QPaintEvent, QPen, QResizeEvent
 from qtpy.QtWidgets import QListView, QStyle, QStyledItemDelegate, QStyleOptionViewItem, QWidget
 
 Loader = Callable[[Any], np.ndarray | None]
@@ -182,8 +182,8 @@ class Gallery(QListView):
         self.setCurrentIndex(self._model.index(row))
 
     def set_thumbnail_size(self, side: int) -> None:
-        """Set the size of the square that each thumbnail fits in."""
-        self.setIconSize(QSize(side, side))
+        """Set the size of the thumbnails, which is rounded so that the columns fill the width."""
+        self._side = side
         self._fit_cells()
 
     def currentChanged(self, current: QModelIndex, previous: QModelIndex) -> None:
@@ -197,6 +197,10 @@ class Gallery(QListView):
         else:
             super().keyPressEvent(event)
         event.accept()  # or napari would take the arrow keys for its own sliders
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        super().resizeEvent(event)
+        self._fit_cells()
 
     def paintEvent(self, event: QPaintEvent) -> None:
         super().paintEvent(event)
@@ -212,6 +216,10 @@ class Gallery(QListView):
         self.opened.emit(index.row())
 
     def _fit_cells(self) -> None:
+        # Room is kept for the scroll bar, or its coming and going would resize the cells forever.
+        width = self.contentsRect().width() - 2 * self.verticalScrollBar().sizeHint().width()
+        side = max(width // max(round(width / (self._side + 2 * MARGIN)), 1) - 2 * MARGIN, 16)
+        self.setIconSize(QSize(side, side))
         lines = 2 if self.cards and self.cards[0].caption else 1
         text = QSize(0, lines * self.fontMetrics().height())
         self.setGridSize(self.iconSize() + text + QSize(2 * MARGIN, 2 * MARGIN))

@@ -1,0 +1,76 @@
+"""What the Search panel's galleries say about each item."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import PurePath
+from typing import Any
+
+import pandas as pd
+
+from ...retrieval import Index
+from ..gallery import BAD, GOOD, NEUTRAL, Card
+
+GROUP_COLOURS = ("#2f6fb3", "#8a4fb0")
+
+
+class AllCards(Sequence[Card]):
+    """A card for every item, made only when it is looked at."""
+
+    def __init__(self, index: Index) -> None:
+        self._index = index
+
+    def __len__(self) -> int:
+        return len(self._index)
+
+    def __getitem__(self, item: Any) -> Any:
+        return _card(item, self._index.path_of(item))
+
+
+def result_cards(results: pd.DataFrame, marks: Mapping[int, bool], index: Index) -> list[Card]:
+    """Return ranked cards, then those marked wrong, so that a mark can be taken back."""
+    ranked = [
+        _card(item, path, caption=f"{score:.3f}", badge=f"{rank} ✓", **_marked(GOOD))
+        if marks.get(item)
+        else _card(item, path, caption=f"{score:.3f}", badge=str(rank))
+        for item, rank, path, score in results[["rank", "path", "score"]].itertuples()
+    ]
+    return ranked + [
+        _card(item, index.path_of(item), caption="marked wrong", badge="✗", **_marked(BAD))
+        for item, right in marks.items()
+        if not right
+    ]
+
+
+def moved_cards(results: pd.DataFrame) -> list[Card]:
+    """Return ranked cards that say how far each result moved."""
+    cards = []
+    for item, rank, path, moved in results[["rank", "path", "moved"]].itertuples():
+        if pd.isna(moved):
+            note, colour = " new", GOOD
+        elif moved:
+            note, colour = (f" ▲{moved}", GOOD) if moved > 0 else (f" ▼{-moved}", BAD)
+        else:
+            note, colour = "", NEUTRAL
+        cards.append(_card(item, path, badge=f"{rank}{note}", badge_colour=colour))
+    return cards
+
+
+def plain_cards(plain: pd.DataFrame) -> list[Card]:
+    """Return cards with their rank alone."""
+    ranks = plain[["rank", "path"]].itertuples()
+    return [_card(item, path, badge=str(rank)) for item, rank, path in ranks]
+
+
+def group_cards(groups: pd.DataFrame) -> list[Card]:
+    """Return cards in which neighbouring groups differ in colour."""
+    return [
+        _card(item, path, badge=f"group {group}", **_marked(GROUP_COLOURS[group % 2]))
+        for item, group, path in groups.itertuples()
+    ]
+
+
+def _card(item: int, path: str, **looks: str) -> Card:
+    return Card(item, PurePath(path).name, tooltip=path, **looks)
+
+
+def _marked(colour: str) -> dict[str, str]:
+    return {"badge_colour": colour, "outline": colour}
