@@ -2,6 +2,7 @@ import json
 import shutil
 import subprocess
 import sys
+import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -16,7 +17,7 @@ from napari_sleuth.images import read_image
 from napari_sleuth.retrieval import collection, extraction, index_vectors, storage
 
 QUICK = ["gist", "hsv"]
-VERSION_1 = Path(__file__).parent / "index-version-1"
+VERSION_1 = Path(__file__).parent / "index-version-1.zip"
 
 
 @pytest.fixture
@@ -178,6 +179,7 @@ def test_two_processes_write_while_a_third_reads(tmp_path):
         while not all(writer.done() for writer in writers):
             index = open_index(tmp_path)
             np.testing.assert_array_equal(index.vectors("a"), np.eye(70)[: len(index)])
+            time.sleep(0.02)
         for writer in writers:
             writer.result()
     assert len(open_index(tmp_path)) in (68, 69)
@@ -230,8 +232,9 @@ def test_a_newer_index_is_neither_read_nor_overwritten(photos, tmp_path):
         build_index(photos, QUICK, manifest.parent)
 
 
-def test_version_1_still_opens_and_answers():
-    index = open_index(VERSION_1)
+def test_version_1_still_opens_and_answers(tmp_path):
+    shutil.unpack_archive(VERSION_1, tmp_path)
+    index = open_index(tmp_path)
     assert index.features == ("gist", "hsv", "bow", "vlad")
     assert names(index.search("coffee 1.jpg", 1)) == ["coffee 2.jpg"]
     assert subjects(index.search(data.rocket(), 2)) == ["rocket"] * 2

@@ -78,7 +78,7 @@ def test_images_take_the_same_route_with_mapped_tables(photos, monkeypatch):
     monkeypatch.setattr(storage, "MAPPED_FROM", 1)
     index = open_index(build_index(photos).path)
     assert not index.vectors("vlad").flags.writeable
-    assert subjects(index.search(data.coffee(), 3)) == ["coffee"] * 3
+    assert subjects(index.search(data.astronaut(), 3)) == ["astronaut"] * 3
     assert subjects(index.search("rocket 1.jpg", 2)) == ["rocket"] * 2
     assert index.near_duplicates().empty
 

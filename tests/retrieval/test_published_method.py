@@ -79,7 +79,8 @@ def test_statistics_describe_similar_and_dissimilar_pairs(rng, labelled):
     for m, matrix in enumerate(matrices):
         true = matrix[same & ~np.eye(200, dtype=bool)]
         assert statistics.similar[m] == pytest.approx([true.mean(), true.std()], abs=0.02)
-        assert statistics.dissimilar[m] == pytest.approx([0.01, matrix[~same].std()], abs=0.03)
+        every = matrix[~np.eye(200, dtype=bool)]
+        assert statistics.dissimilar[m] == pytest.approx([every.mean(), every.std()], abs=1e-4)
 
 
 def test_it_improves_a_ranking_when_k_suits_the_groups(rng):

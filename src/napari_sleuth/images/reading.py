@@ -102,10 +102,10 @@ def _read_tiff(path: Path, at_least: int | None) -> tuple[np.ndarray, int]:
             raise ValueError("it holds no image.")
         series, *coarser = file.series[0].levels
         for level in coarser if at_least else ():
-            if level.sizes["Y"] * level.sizes["X"] >= (at_least or 0):
+            if _area(level) >= (at_least or 0):
                 series = level
         page = series.keyframe
-        if series.sizes["Y"] * series.sizes["X"] > MOST_TIFF_PIXELS:
+        if _area(series) > MOST_TIFF_PIXELS:
             raise ValueError(f"it has more than {MOST_TIFF_PIXELS:,} pixels.")
         planes = [series.asarray(key=int(n)).reshape(page.shaped) for n in _channel_pages(series)]
         # A page's axes are (separate samples, depth, rows, columns, interleaved samples).
@@ -113,9 +113,14 @@ def _read_tiff(path: Path, at_least: int | None) -> tuple[np.ndarray, int]:
         return _tiff_colours(pixels, page), page.tags.valueof("Orientation", 1)
 
 
+def _area(series: tifffile.TiffPageSeries) -> int:
+    return series.keyframe.imagelength * series.keyframe.imagewidth
+
+
 def _channel_pages(series: tifffile.TiffPageSeries) -> np.ndarray:
     """Return the numbers of the pages that make up one image of a series."""
-    stacked = {a: n for a, n in series.sizes.items() if a not in series.keyframe.axes}
+    sizes = zip(series.axes, series.shape, strict=True)
+    stacked = {a: n for a, n in sizes if a not in series.keyframe.axes}
     if math.prod(stacked.values()) != len(series):  # only the first page is described
         return np.zeros(1, int)
     key = tuple(slice(None) if a == "C" else n // 2 if a == "Z" else 0 for a, n in stacked.items())

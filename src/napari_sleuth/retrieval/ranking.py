@@ -75,7 +75,8 @@ class Ranker:
 
         scores = area.scores([0, *(place[item] for item in right)])
         if wrong:
-            scores *= scores / (scores + area.scores([place[item] for item in wrong]) + 1e-30)
+            against = area.scores([place[item] for item in wrong])
+            scores *= (scores / (scores + against + 1e-30)) ** 3
         scores[[place[item] for item in right]] = 1
         listed = scores > 0
         listed[[0, *(place[item] for item in wrong)]] = False

@@ -82,7 +82,7 @@ def kmeans(points: np.ndarray, count: int, iterations: int) -> np.ndarray:
     """Return `count` centres. Those that have too few points to learn from lie far away."""
     centres = np.full((count, points.shape[1]), UNUSED, np.float32)
     if len(points):
-        used = min(count, 1 + len(points) // 4)
+        used = min(count, 1 + len(points) // 6)
         model = faiss.Kmeans(points.shape[1], used, niter=iterations, min_points_per_centroid=1)
         model.train(points)
         centres[:used] = model.centroids

@@ -5,15 +5,17 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+from scipy.special import ndtri
 
 from ..progress import Progress, silent, track
 from .matching import Matches, match_items, standardise
-from .spaces import Space, blocks, spread_sample, top
+from .spaces import COHORT, Space, blocks, spread_sample, top
 
 ANCHORS = 256
 MOST_PAIRS = 1024
 NEAREST = 3
 CIRCLE = 5
+LEAST_AGREEMENT = 0.05
 STAGE = "Weighing features"
 
 
@@ -46,18 +48,24 @@ class Statistics:
         anchors = spread_sample(size, ANCHORS)
         matches = match_items(spaces, anchors)
         if pairs is None:
-            similar, standard = _pairs_found_by_others(matches)
+            similar, standard = _pairs_found_by_others(matches, np.ones(len(spaces), bool))
+            if (voters := _agreement(standard) > 0).sum() > 1:  # again, without the useless ones
+                similar, standard = _pairs_found_by_others(matches, voters)
         else:
             similar, standard = _given_pairs(spaces, pairs[spread_sample(len(pairs), MOST_PAIRS)])
-        # What chance can give, with few pairs above all, is no agreement.
-        agreement = np.maximum(standard.mean(1) - 0.1 - 2 / standard.shape[1] ** 0.5, 0)
-        cohesion = np.array([_cohesion(space, anchors) for space in track(spaces, STAGE, progress)])
-        cohesion /= cohesion.max()
-        if pairs is None:
-            # Related features agree with each other, so agreement can only rule a feature out.
-            agreement = np.minimum(agreement, 1) * cohesion**2
-        # Where no features agree, cohesion alone decides. A few items cannot decide anything.
-        reliability = agreement + 0.02 * cohesion**6 + np.exp(-size / 8)
+        reliability = agreement = _agreement(standard)
+        agreed = agreement.max() > LEAST_AGREEMENT
+        if len(spaces) > 1 and not (agreed and pairs is not None):
+            cohesion = np.array([_cohesion(s, anchors) for s in track(spaces, STAGE, progress)])
+            if agreed:
+                # Related features agree with each other, so agreement only rules a feature out.
+                gate = np.minimum(agreement / min(agreement.max() / 2, 1), 1)
+                reliability = gate * (cohesion / cohesion.max()) ** 2
+            else:
+                # Mixing features that share nothing spoils them, so clearly weaker ones give way.
+                structure = cohesion * (1 + 4 * _heavy_tail(spaces, anchors, matches))
+                reliability = np.minimum(structure / (0.8 * structure.max()), 1) ** 8
+        reliability = reliability + np.exp(-size / 8) + 1e-9  # a few items cannot decide anything
         spread = np.sqrt(matches.mean.var((1, 2)) + np.square(matches.spread).mean((1, 2)))
         return cls(
             np.column_stack([similar.mean(1), similar.std(1)]),
@@ -69,7 +77,7 @@ class Statistics:
 def query_weights(matches: Matches, reliability: np.ndarray) -> np.ndarray:
     """Return (features, queries, 1) weights, higher where a feature's best matches stand out."""
     best = np.sort(matches.standard)[..., -NEAREST:].mean(2, keepdims=True)
-    return shares(reliability[:, None, None] * np.sqrt(np.maximum(best, 0)))
+    return shares(reliability[:, None, None] * np.maximum(best, 0))
 
 
 def shares(weights: np.ndarray) -> np.ndarray:
@@ -87,10 +95,16 @@ def fuse(standard: np.ndarray, weights: np.ndarray) -> np.ndarray:
     return (weights * (standard + 0.3 * np.square(np.maximum(standard, 0)))).sum(0)
 
 
-def _pairs_found_by_others(matches: Matches) -> tuple[np.ndarray, np.ndarray]:
+def _agreement(standard: np.ndarray) -> np.ndarray:
+    """Return each feature's mean standard score of similar pairs, less what chance can give."""
+    return np.maximum(standard.mean(1) - 0.05 - 3 / standard.shape[1] ** 0.5, 0)
+
+
+def _pairs_found_by_others(matches: Matches, voters: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Return (features, pairs) similarities and standard scores."""
     standard = matches.standard
-    votes = standard.sum(0) - standard if len(standard) > 1 else standard
+    votes = standard * voters[:, None, None]
+    votes = votes.sum(0) - votes if len(votes) > 1 else votes
     chosen = top(matches.masked(votes), min(NEAREST, max(matches.items.shape[1] - 1, 1)))
     similar = np.take_along_axis(matches.similarities, chosen, 2).reshape(len(standard), -1)
     return similar, np.take_along_axis(standard, chosen, 2).reshape(similar.shape)
@@ -104,6 +118,19 @@ def _given_pairs(spaces: Sequence[Space], pairs: np.ndarray) -> tuple[np.ndarray
         similar.append(np.stack([s.similarities(s.rows(first), second).diagonal() for s in spaces]))
         standard.append(standardise(similar[-1], matches.mean[..., 0], matches.spread[..., 0]))
     return np.hstack(similar), np.hstack(standard)
+
+
+def _heavy_tail(spaces: Sequence[Space], anchors: np.ndarray, matches: Matches) -> np.ndarray:
+    """Return from 0 to 1 how clearly each feature has more high similarities than noise has.
+
+    A few matches show as a best score beyond chance, and many as skew.
+    """
+    size = spaces[0].size
+    prominence = matches.standard.max(2).mean(1) + ndtri(0.5 / size)
+    others = spread_sample(size, COHORT)
+    background = np.stack([space.similarities(space.rows(anchors), others) for space in spaces])
+    standard = standardise(background, matches.mean, matches.spread) * (anchors[:, None] != others)
+    return np.clip(np.maximum(prominence, 5 * np.mean(standard**3, (1, 2))), 0, 1)
 
 
 def _cohesion(space: Space, anchors: np.ndarray) -> float:

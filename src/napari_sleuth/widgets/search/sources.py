@@ -1,6 +1,6 @@
 """The part of the Search panel that chooses a collection and builds its index."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -99,6 +99,7 @@ class SourceBar(QWidget):
             return build_index(collect(progress), features, progress=progress, **options)
 
         self._set_repeat(partial(self.index, source, tile, image, **options))
+        self._check(features)
         self.jobs.start(build, self._show)
 
     def open(self, path: str, folder: str | None = None) -> None:
@@ -152,6 +153,7 @@ class SourceBar(QWidget):
 
     def _on_opened(self, index: Index) -> None:
         self._set_repeat(None)
+        self._check([name for name in index.features if name in BUILT_IN] or DEFAULT_FEATURES)
         if index.folder and not index.folder.is_dir():
             self._set_repeat(partial(self._locate, index), "Locate…")
             self.jobs.say("The images have moved. Press Locate to say where they are.")
@@ -159,9 +161,11 @@ class SourceBar(QWidget):
             self._set_repeat(partial(self.index, index.folder, path=index.path))
         self._show(index)
 
-    def _show(self, index: Index) -> None:
+    def _check(self, features: Sequence[str]) -> None:
         for name, action in self.features.items():
-            action.setChecked(name in index.features)
+            action.setChecked(name in features)
+
+    def _show(self, index: Index) -> None:
         source = index.folder.name if index.folder else index.origin["name"]
         self.summary.setText(f"{len(index):,} indexed: {source}")
         self.summary.setToolTip(plain_tooltip(f"{index.folder or source}\nIndex: {index.path}"))
