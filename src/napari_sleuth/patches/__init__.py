@@ -1,6 +1,5 @@
 """Patch detectors: trained from a few boxes, or discovered from images alone."""
 
-from .detectors import Detectors, load_detectors
-from .training import train_detectors
+import lazy_loader
 
-__all__ = ["Detectors", "load_detectors", "train_detectors"]
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

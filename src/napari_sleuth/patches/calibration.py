@@ -3,13 +3,21 @@
 import numpy as np
 from scipy.special import logit, ndtr
 
+from .ranking import top_count
+
 # The spread of true objects' scores, as a part of their mean, before any is seen.
 _PRIOR_SPREAD, _PRIOR_WEIGHT = 0.3, 4
+# A few examples may be untypical, so a rule of thumb counts as much as five of them do: stay clear
+# of the background's noise, and go part of the way to the examples.
+_PRIOR_DEVIATIONS, _PRIOR_SHARE, _PRIOR_EXAMPLES = 2.2, 0.27, 5
 _LOWEST, _HIGHEST = 0.3, 0.9
+_DISCOVERED_SHARE = 0.75
 _TYPICAL_SCORE = 0.9
 
 
-def calibrate(held_out: np.ndarray, boxed: int, unboxed: np.ndarray) -> tuple[float, float]:
+def calibrate(
+    held_out: np.ndarray, boxed: int, unboxed: np.ndarray, separation: float
+) -> tuple[float, float]:
     """Return the threshold, and the gain that turns a score's excess over it into log-odds.
 
     Precision cannot be measured, since an unboxed hit may be right. But recall² / hits is
@@ -23,6 +31,8 @@ def calibrate(held_out: np.ndarray, boxed: int, unboxed: np.ndarray) -> tuple[fl
         How many boxes lie in the part of the images that was searched.
     unboxed : array
         Scores of the other hits there.
+    separation : float
+        A score of 1, in standard deviations of the background.
     """
     typical = max(float(np.median(held_out)), 0.5)
     scatter = ((held_out - typical) ** 2).sum() + _PRIOR_WEIGHT * (_PRIOR_SPREAD * typical) ** 2
@@ -32,5 +42,28 @@ def calibrate(held_out: np.ndarray, boxed: int, unboxed: np.ndarray) -> tuple[fl
     # Hits count softly, so that the threshold keeps clear of the best wrong one.
     others = ndtr((unboxed - thresholds[:, None]) / (0.05 * typical)).sum(1)
     merit = recall**2 / (max(boxed, 1) * recall + others)
-    threshold = float(thresholds[merit >= 0.98 * merit.max()].mean())
+    measured = thresholds[merit >= 0.98 * merit.max()].mean()
+    prior = _PRIOR_DEVIATIONS / separation + _PRIOR_SHARE
+    threshold = float(np.average([measured, prior], weights=[len(held_out), _PRIOR_EXAMPLES]))
     return threshold, float(logit(_TYPICAL_SCORE)) / max(typical - threshold, 0.25 * typical)
+
+
+def calibrate_discovered(
+    found: np.ndarray, background: np.ndarray | None, mean: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the threshold and the gain of each discovered detector.
+
+    Parameters
+    ----------
+    found, background : (pages, detectors) arrays
+        The best score on each page of the discovery set, and of the background set if any.
+    mean : (detectors,) array
+        The score of an average window.
+    """
+    best = np.sort(found, axis=0)[-top_count(len(found)) :]
+    span = (np.median(best, axis=0) - mean).clip(1e-6)
+    share = np.full(len(span), _DISCOVERED_SHARE)
+    if background is not None:
+        rarely_reached = (np.percentile(background, 95, axis=0) - mean) / span
+        share = rarely_reached.clip(_DISCOVERED_SHARE, _HIGHEST)
+    return mean + share * span, logit(_TYPICAL_SCORE) / ((1 - _DISCOVERED_SHARE) * span)

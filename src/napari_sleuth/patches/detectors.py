@@ -18,7 +18,7 @@ from .detector import Detector
 from .features import Features
 from .scanning import Peaks, Scanner, scanners
 from .scenes import Scene
-from .sources import Source, as_sources, attempt, source_name, successes
+from .sources import Mirrored, Source, as_sources, attempt, open_image, source_name, successes
 from .storage import read_detectors, write_detectors
 
 DEFAULT_THRESHOLD = 0.5
@@ -174,25 +174,36 @@ class Detectors:
                 np.maximum(heat[place], part, out=heat[place])
         return expit(heat), pitch
 
-    def describe(self, image: Source) -> np.ndarray:
+    def describe(self, image: Source, *, mirror: bool = True) -> np.ndarray:
         """Describe an image by how strongly each detector fires in it.
+
+        Parameters
+        ----------
+        image : array or path
+        mirror : bool
+            Average with the description of the image's left-right mirror image. That takes twice
+            as long, and tells kinds of scene apart better.
 
         Returns
         -------
         (5 * len(self),) float32 array
             Each detector's best log-odds in the whole image, then in each of its quarters.
         """
-        scene = Scene(image, self.features.channels)
+        image = open_image(image)
+        views = [image, Mirrored(image)] if mirror else [image]
+        return np.mean([self._pool(Scene(view, self.features.channels)) for view in views], axis=0)
+
+    def save(self, path: PathLike) -> None:
+        """Write the bank to one file, for `load_detectors`. The usual suffix is ".detectors"."""
+        write_detectors(path, self.features, self._detectors)
+
+    def _pool(self, scene: Scene) -> np.ndarray:
         best = np.full((len(self), 4), _NOTHING_SEEN, np.float32)
         for scanner in self._scanners:
             pool = partial(scanner.best_by_quarter, scene)
             for part in scanner.map_tiles(pool, scene, "Describing", silent):
                 np.maximum.at(best, scanner.owner, part.T)
         return np.vstack([best.max(1), best.T]).ravel()
-
-    def save(self, path: PathLike) -> None:
-        """Write the bank to one file, for `load_detectors`. The usual suffix is ".detectors"."""
-        write_detectors(path, self.features, self._detectors)
 
     @cached_property
     def _scanners(self) -> list[Scanner]:

@@ -22,7 +22,7 @@ def posed_size(size: np.ndarray, pose: np.ndarray) -> np.ndarray:
 
     The thing is taken to be an ellipse, which is right both for discs and for rods.
     """
-    return np.linalg.norm(size[:, None] * pose, axis=0)
+    return np.linalg.norm(np.linalg.inv(pose) * size, axis=1)
 
 
 def window_for(extent: np.ndarray) -> tuple[int, int]:

@@ -95,7 +95,8 @@ def refine(
     count = len({id(example) for template in templates for example in template.examples})
     typical = np.quantile(np.concatenate(held_out), (np.arange(count) + 0.5) / count)
     boxed = sum(region.count_boxed() for region in regions)
-    threshold, gain = calibrate(typical, boxed, scores[mined.unboxed_hit & ~mined.rejected])
+    unboxed = scores[mined.unboxed_hit & ~mined.rejected]
+    threshold, gain = calibrate(typical, boxed, unboxed, detector.quality)
     return replace(
         detector,
         weights=weights * np.float32(gain),

@@ -134,8 +134,7 @@ class Scanner:
         levels = self.pyramid(scene, region)
         groups = [np.empty(0, int)]
         for level in levels:
-            grid = np.subtract(level.cells.shape[:2], self.window) + 1
-            centre = level.centres(np.indices(grid).reshape(2, -1).T, self.window)
+            centre = level.centres(level.places(self.window), self.window)
             quarter = (centre >= np.divide(scene.shape, 2)) @ [2, 1]
             own = np.where(contains(region, centre), quarter, 4)
             groups.append(own + 5 * (level.number - self.levels.start))
@@ -150,7 +149,7 @@ class Scanner:
         return scores
 
     def _finish(self, scene: Scene, level: Level, score: np.ndarray, where: np.ndarray) -> Peaks:
-        """Apply the penalties and the box corrections to windows given as (row, column, template)."""
+        """Apply penalties and box corrections to windows given as (row, column, template)."""
         place, template = where[:, :2], where[:, 2]
         centre, size = level.centres(place, self.window), self._extent[template] * level.step
         visible = sizes(clip(around(centre, size), scene.shape)).prod(1) / size.prod(1)

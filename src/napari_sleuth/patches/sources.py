@@ -5,6 +5,8 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import TypeVar
 
+import numpy as np
+
 from ..files import PathLike
 from ..images import Image, check_image, list_images, read_image
 
@@ -58,6 +60,18 @@ def successes(
         raise ValueError(" ".join(["There is no usable image.", *errors[:1]]))
     if errors:
         warn(f"Left out {len(errors)} of {count} files. {' '.join(errors[:5])}")
+
+
+class Mirrored:
+    """The left-right mirror image of an image, as lazy as that is. zarr takes no negative step."""
+
+    def __init__(self, image: Image) -> None:
+        self._image, self.shape, self.dtype = image, image.shape, image.dtype
+
+    def __getitem__(self, key: tuple[slice, slice]) -> np.ndarray:
+        width = self.shape[1]
+        start, stop, _ = key[1].indices(width)
+        return np.asarray(self._image[key[0], width - stop : width - start])[:, ::-1]
 
 
 class _Slice:

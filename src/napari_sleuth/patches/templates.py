@@ -12,7 +12,7 @@ from .features import Features
 from .hog import HOG_CHANNELS
 from .whitening import Background
 
-_RIDGE, _COLOUR_RIDGE = 0.05, 0.02
+_HOG_RIDGE, _INTENSITY_RIDGE, _CHROMA_RIDGE = 0.04, 0.1, 0.02
 # Copies of the examples, all together and of each, moved about as the search grid would move them.
 _COPIES, _MOST_COPIES = 600, 32
 _COPY_SHIFT, _COPY_STRETCH = 0.3, 0.06
@@ -21,7 +21,8 @@ _MISPLACED, _MISPLACED_SHIFT, _MISPLACED_ZOOM, _MISPLACED_STRETCH = 400, 0.07, 0
 _CORRECTOR_RIDGE = 3
 # A lone example cannot be held out; its like score about this part of what it does.
 _LONE_SHARE = 0.65
-_ROUND_ASPECT, _ROUND_SHARE = 1.6, 0.85
+_ROUND_ASPECT, _ROUND_SHARE = 1.8, 0.85
+_OVAL, _OVALS, _OVAL_HANDICAP = 1.6, 4, 0.05
 _ZONES = (0, 0.45), (0.45, 0.9), (1, np.inf)
 _COLOUR_PRIOR, _COLOUR_NOISE = 1.0, 0.02
 
@@ -41,6 +42,8 @@ class Template:
     """(examples, copies, features): the windows that it was fitted to."""
     held_out: np.ndarray
     """(examples, copies): their scores when their own example is left out."""
+    handicap: float = 0
+    """Taken off its scores, if it is less likely than others."""
 
 
 class TemplateFitter:
@@ -63,7 +66,8 @@ class TemplateFitter:
         self._features, self._maps, self._cells = features, maps, cells
         self._flips = [np.eye(2), MIRROR] if mirror else [np.eye(2)]
         self._random = np.random.default_rng(0)
-        ridge = np.where(np.arange(features.depth) < HOG_CHANNELS, _RIDGE, _COLOUR_RIDGE)
+        ridges = [_HOG_RIDGE, _INTENSITY_RIDGE, _CHROMA_RIDGE]
+        ridge = np.repeat(ridges, [HOG_CHANNELS, 1, features.channels - 1])[: features.depth]
         self._background = cache(lambda shape: Background(maps, shape, ridge))
 
     def upright(self, examples: Sequence[Example], angle: float = 0) -> Template:
@@ -71,18 +75,22 @@ class TemplateFitter:
         extent = posed_size(self._extent(examples), turn(angle))
         return self._fit(examples, extent, [flip @ turn(angle) for flip in self._flips])
 
-    def best(self, examples: Sequence[Example]) -> Template:
+    def best(self, examples: Sequence[Example]) -> list[Template]:
         """Fit the examples upright or, if that loses nothing, pooled over all angles.
 
-        Cells have no up or down, and pooling makes each of them worth many examples.
+        Cells have no up or down, and pooling makes each of them worth many examples. The pooled
+        template is round, so oval ones go with it.
         """
         upright = self.upright(examples)
         if upright.extent.max() > _ROUND_ASPECT * upright.extent.min():
-            return upright
-        # A stride of 5 sixteenths spreads even a short run of poses round the circle.
-        poses = [flip @ turn(k * 5 * np.pi / 8) for k in range(16) for flip in self._flips]
-        pooled = self._fit(examples, np.full(2, self._cells), poses)
-        return pooled if pooled.separation >= _ROUND_SHARE * upright.separation else upright
+            return [upright]
+        pooled = self._pooled(examples, np.eye(2))
+        if pooled.separation < _ROUND_SHARE * upright.separation:
+            return [upright]
+        stretch = np.diag([_OVAL**-0.5, _OVAL**0.5])
+        angles = np.arange(_OVALS) * np.pi / _OVALS
+        ovals = [self._pooled(examples, stretch @ turn(angle)) for angle in angles]
+        return [pooled, *(replace(oval, handicap=_OVAL_HANDICAP) for oval in ovals)]
 
     def align(self, examples: Sequence[Example], angles: np.ndarray) -> list[Example]:
         """Find the angle and size at which each example looks most like the most oblong one."""
@@ -103,10 +111,15 @@ class TemplateFitter:
     def probes(self, template: Template) -> tuple[np.ndarray, np.ndarray]:
         """Return the filters and biases that correct a hit's box and measure its colour."""
         parts = [self._corrector(template)]
-        if self._features.colour:
+        if self._features.depth > HOG_CHANNELS + 1:
             parts.append(self._colour_model(template))
         filters, biases = map(np.concatenate, zip(*parts, strict=True))
         return filters.reshape(-1, *template.weights.shape), biases
+
+    def _pooled(self, examples: Sequence[Example], warp: np.ndarray) -> Template:
+        # A stride of 5 sixteenths spreads even a short run of poses round the circle.
+        poses = [flip @ turn(k * 5 * np.pi / 8) @ warp for k in range(16) for flip in self._flips]
+        return self._fit(examples, posed_size(np.full(2, self._cells), warp), poses)
 
     def _extent(self, examples: Sequence[Example]) -> np.ndarray:
         shapes = [np.log(example.size / example.side) for example in examples]
@@ -165,13 +178,14 @@ class TemplateFitter:
         """Fit a Gaussian to the examples' mean colours in their core, rim and surroundings.
 
         A linear filter rewards any excess of a colour; this says when there is too much.
+        Intensity is left out, as it changes with lighting and exposure.
         """
         shape, depth = template.weights.shape[:2], self._features.depth
         offsets = np.moveaxis(np.indices(shape), 0, 2) + 0.5 - np.divide(shape, 2)
         radius = np.linalg.norm(offsets / (template.extent / 2), axis=2).ravel()
         zones = np.array([(radius >= inner) & (radius < outer) for inner, outer in _ZONES])
         zones = zones / zones.sum(1, keepdims=True).clip(1)
-        pooling = np.kron(zones, np.eye(depth)[HOG_CHANNELS:])
+        pooling = np.kron(zones, np.eye(depth)[HOG_CHANNELS + 1 :])
 
         colours = template.copies.mean(1) @ pooling.T
         mean = colours.mean(0)

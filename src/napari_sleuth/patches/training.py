@@ -142,7 +142,8 @@ class _Trainer:
             examples = fitter.align(examples, _ANGLES)
             templates = [fitter.upright(examples, a) for a in track(_ANGLES, stage, progress)]
         else:
-            templates = [fitter.best(kind) for kind in track(_kinds(examples), stage, progress)]
+            kinds = track(_kinds(examples), stage, progress)
+            templates = [template for kind in kinds for template in fitter.best(kind)]
         probes = [fitter.probes(each) for each in track(templates, f"Fitting {name}", progress)]
         steps = np.array([example.side for example in examples]) / cells
         detector = self._assemble(name, templates, probes, *self._size_prior(steps, cells))
@@ -209,7 +210,7 @@ class _Trainer:
         return Detector(
             name,
             weights=filters[:, 0].copy(),
-            bias=np.array([template.bias for template in templates], np.float32),
+            bias=np.array([each.bias - each.handicap for each in templates], np.float32),
             extent=extent,
             first_level=first_level,
             size_bias=size_bias.astype(np.float32),

@@ -1,0 +1,125 @@
+"""Boxes as CSV, under the column names that common tools use."""
+
+import csv
+import io
+import re
+from itertools import islice
+from pathlib import Path
+
+import pandas as pd
+
+from ...files import FORMULA_STARTS, write_csv
+from .table import Row, make_row, read_text
+
+# Each set of columns, rows before columns, and what they hold. The first that a file has is used.
+_LAYOUTS = {
+    ("top", "left", "bottom", "right"): "corners",
+    ("ymin", "xmin", "ymax", "xmax"): "corners",
+    ("miny", "minx", "maxy", "maxx"): "corners",
+    ("y1", "x1", "y2", "x2"): "corners",
+    ("y0", "x0", "y1", "x1"): "corners",
+    ("ytl", "xtl", "ybr", "xbr"): "corners",
+    ("bbox0", "bbox1", "bbox2", "bbox3"): "corners",
+    ("top", "left", "height", "width"): "corner and size",
+    ("by", "bx", "height", "width"): "corner and size",
+    ("bboxy", "bboxx", "bboxheight", "bboxwidth"): "corner and size",
+    ("ycenter", "xcenter", "height", "width"): "centre and size",
+    ("y", "x", "h", "w"): "corner and size",
+    ("y", "x", "height", "width"): "corner and size",
+}
+_IMAGE = ("image", "imagename", "imagepath", "filename", "file", "path", "imageid")
+_LABEL = ("label", "labelname", "class", "classname", "category", "detector", "name")
+_SCORE = ("score", "confidence", "conf", "probability")
+_MISSING = {"", "-", "na", "n/a", "#n/a", "nan", "null", "none"}
+_TITLE_ROWS = 50
+# The mark in 1,234 or 1.234 may be a decimal point or may group thousands.
+_UNCLEAR = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
+
+
+def write_spreadsheet(table: pd.DataFrame, path: Path) -> None:
+    """Write a standard table."""
+    write_csv(table.round(4), path)
+
+
+def read_spreadsheet(path: Path) -> list[Row]:
+    """Read the boxes under the first row that names their columns."""
+    try:
+        separator, layout, lines = _records(read_text(path))
+    except csv.Error as error:
+        raise ValueError(f"it is not valid CSV ({error}).") from error
+    numeric = [*layout, *_SCORE]
+    cells = [(line, record[name]) for line, record in lines for name in numeric if name in record]
+    point = _decimal_mark(cells, separator)
+    rows = []
+    for line, record in lines:
+        y, x, second_y, second_x = (_number(record.get(n, ""), point, n, line) for n in layout)
+        if _LAYOUTS[layout] == "centre and size":
+            y, x = y - second_y / 2, x - second_x / 2
+        if _LAYOUTS[layout] != "corners":
+            second_y, second_x = y + second_y, x + second_x
+        written = _field(record, _SCORE)
+        score = None if written.lower() in _MISSING else _number(written, point, "score", line)
+        corners = y, x, second_y, second_x
+        rows.append(make_row(_field(record, _IMAGE), corners, score, _field(record, _LABEL)))
+    if any(r.bottom > r.top for r in rows) and max(max(r.bottom, r.right) for r in rows) < 1.5:
+        raise ValueError("its coordinates are fractions of the image. Export them in pixels.")
+    return rows
+
+
+def _records(text: str) -> tuple[str, tuple[str, ...], list[tuple[int, dict[str, str]]]]:
+    """Return the separator, the columns of a box, and each line that holds a box."""
+    for separator in ",;\t|":
+        reader = csv.reader(io.StringIO(text, ""), delimiter=separator, skipinitialspace=True)
+        for header in islice(reader, _TITLE_ROWS):
+            names = [re.sub(r"\(.*\)|\[.*\]|[\W_]", "", cell.lower()) for cell in header]
+            if layout := next((each for each in _LAYOUTS if set(each) <= set(names)), None):
+                break
+        else:
+            continue
+        if repeated := [name for name in layout if names.count(name) > 1]:
+            raise ValueError(f"it has two columns named {repeated[0]}. Remove one.")
+        lines = []
+        for cells in reader:
+            record = {name: cell.strip() for name, cell in zip(names, cells, strict=False)}
+            if cells == header or all(record.get(n, "").lower() in _MISSING for n in layout):
+                continue
+            if any(cell.strip() for cell in cells[len(names) :]):
+                raise ValueError(f"line {reader.line_num} has more cells than the header.")
+            lines.append((reader.line_num, record))
+        return separator, layout, lines
+    raise ValueError(
+        "no row names the columns of a box. Add a header with top, left, bottom, right; "
+        "or xmin, ymin, xmax, ymax; or x, y, width, height."
+    )
+
+
+def _decimal_mark(cells: list[tuple[int, str]], separator: str) -> str:
+    """Tell from all the numbers of a file whether it writes 1.5 or 1,5."""
+    marked = [(line, cell, max(".,", key=cell.rfind)) for line, cell in cells if {*cell} & {*".,"}]
+    clear = (
+        mark for _, cell, mark in marked if cell.count(mark) == 1 and not _UNCLEAR.fullmatch(cell)
+    )
+    if mark := next(clear, None):
+        return mark
+    for line, cell, mark in marked:
+        if (separator, mark) != (",", "."):
+            raise ValueError(
+                f"{cell} on line {line} may have decimals or may be in the thousands. "
+                "Save the numbers without a thousands separator, and not with three decimals."
+            )
+    return "."
+
+
+def _number(cell: str, point: str, column: str, line: int) -> float:
+    grouping = rf"(?<=\d)[{',' if point == '.' else '.'}'’\s](?=\d{{3}}(\D|$))"
+    plain = re.sub(grouping, "", cell).replace(",", ".").replace("−", "-").lstrip("'")
+    try:
+        return float(plain[:-1]) / 100 if plain.endswith("%") else float(plain.removesuffix("px"))
+    except ValueError:
+        raise ValueError(f"on line {line}, {column} is {cell!r}, which is not a number.") from None
+
+
+def _field(record: dict[str, str], names: tuple[str, ...]) -> str:
+    text = next((record[name] for name in names if name in record), "")
+    # `write_csv` puts an apostrophe before what a spreadsheet would run as a formula.
+    return text[1:] if text[:1] == "'" and text[1:].startswith(FORMULA_STARTS) else text

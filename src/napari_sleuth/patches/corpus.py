@@ -1,0 +1,175 @@
+"""The feature pyramids that discovery goes over again and again, held in memory."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+from skimage.transform import integral_image
+
+from ..parallel import parallel_map
+from ..progress import Progress
+from .boxes import around, clip, contains, sizes
+from .features import Features
+from .pyramid import Level, pyramid
+from .scanning import tile_boxes
+from .scenes import Scene
+from .scoring import FilterBank
+from .sources import Source, attempt, successes
+
+WINDOW = (8, 8)
+OVERHANG = (1, 1)
+# These bound the memory of a corpus, at about a gigabyte.
+_MOST_PAGES, _PAGE_CELLS = 3000, 56
+_PAGES_A_TASK = 24
+
+
+@dataclass(frozen=True)
+class Page:
+    """The pyramid of one image, or of one tile of a large one.
+
+    Its windows are numbered level by level and row by row, and have a row each in the arrays.
+
+    Attributes
+    ----------
+    image : int
+    cells : (cells, depth) float16 array
+        Those of all levels.
+    shapes : (levels, 2) int array
+    boxes : (windows, 4) array
+    energy : (windows,) array
+        The mean gradient magnitude in the window.
+    """
+
+    image: int
+    cells: np.ndarray
+    shapes: np.ndarray
+    boxes: np.ndarray
+    energy: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.boxes)
+
+    def maps(self) -> list[np.ndarray]:
+        """Return the (rows, columns, depth) map of each level."""
+        parts = np.split(self.cells, np.cumsum(self.shapes.prod(1))[:-1])
+        return [part.reshape(*shape, -1) for part, shape in zip(parts, self.shapes, strict=True)]
+
+    def cell_indices(self, windows: np.ndarray) -> np.ndarray:
+        """Return the rows of `cells` that make up each of these windows."""
+        grids = self.shapes - WINDOW + 1
+        counts, areas = grids.prod(1), self.shapes.prod(1)
+        level = np.searchsorted(np.cumsum(counts), windows, side="right")
+        row, column = np.divmod(windows - (np.cumsum(counts) - counts)[level], grids[level, 1])
+        down, across = np.indices(WINDOW).reshape(2, -1)
+        first = (np.cumsum(areas) - areas)[level] + column
+        return (first[:, None] + (row[:, None] + down) * self.shapes[level, 1:] + across).astype(
+            "i4"
+        )
+
+
+class Places(NamedTuple):
+    """Windows of a corpus, each with the cluster that it belongs to."""
+
+    cluster: np.ndarray
+    page: np.ndarray
+    window: np.ndarray
+
+    def take(self, rows: np.ndarray) -> "Places":
+        return Places(*(column[rows] for column in self))
+
+    def features(self, pages: Sequence[Page]) -> np.ndarray:
+        """Return the windows as float32 rows."""
+        rows = np.empty((len(self.page), np.prod(WINDOW), pages[0].cells.shape[1]), np.float32)
+        for index in np.unique(self.page):
+            page, here = pages[index], self.page == index
+            rows[here] = page.cells[page.cell_indices(self.window[here])]
+        return rows.reshape(len(rows), -1)
+
+    def boxes(self, pages: Sequence[Page]) -> np.ndarray:
+        """Return where the windows lie in their images."""
+        places = zip(self.page, self.window, strict=True)
+        return np.reshape([pages[page].boxes[window] for page, window in places], (-1, 4))
+
+
+def read_pages(
+    sources: Sequence[Source],
+    features: Features,
+    levels: range,
+    seed: int,
+    warn: Callable[[str], None],
+    stage: str,
+    progress: Progress,
+) -> list[Page]:
+    """Return shuffled pages of the images: all of them, or as many as memory allows."""
+    random = np.random.default_rng(seed)
+    chosen = random.permutation(len(sources))[:_MOST_PAGES]
+    read = partial(_pages_of, features, levels, _MOST_PAGES // max(len(chosen), 1), seed)
+    results = parallel_map(partial(attempt, read), [sources[i] for i in chosen], stage, progress)
+    pages = [
+        Page(int(chosen[index]), *parts) for index, own in successes(results, warn) for parts in own
+    ]
+    return [pages[index] for index in random.permutation(len(pages))]
+
+
+def fire(
+    pages: Sequence[Page], weights: np.ndarray, stage: str, progress: Progress, parts: int = 1
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the best score of each flat filter on each page, and the number of that window.
+
+    Both are (pages × parts, filters) arrays, where each page's windows are cut into `parts` runs.
+    """
+    bank = FilterBank(weights.reshape(len(weights), *WINDOW, -1))
+    tasks = [pages[first : first + _PAGES_A_TASK] for first in range(0, len(pages), _PAGES_A_TASK)]
+    best = parallel_map(partial(_best, bank, parts), tasks, stage, progress)
+    scores, windows = zip(*best, strict=True)
+    return np.concatenate(scores), np.concatenate(windows)
+
+
+def _best(bank: FilterBank, parts: int, pages: Sequence[Page]) -> tuple[np.ndarray, np.ndarray]:
+    counts = np.array([len(page) for page in pages])
+    groups = np.concatenate([i * parts + np.arange(n) * parts // n for i, n in enumerate(counts)])
+    maps = [cells for page in pages for cells in page.maps()]
+    scores, numbers = bank.maxima(maps, groups, len(pages) * parts)
+    return scores, (numbers - np.repeat(np.cumsum(counts) - counts, parts)[:, None]).clip(0)
+
+
+def _pages_of(
+    features: Features, levels: range, most: int, seed: int, source: Source
+) -> list[tuple[np.ndarray, ...]]:
+    scene = Scene(source, features.channels)
+    step = features.steps(levels, scene.shape)[0]
+    regions = tile_boxes(scene.shape, int(np.ceil(_PAGE_CELLS * step)))
+    pages = []
+    for region in np.random.default_rng(seed).permutation(regions)[:most]:
+        whole = pyramid(scene, features, levels, WINDOW, OVERHANG, region)
+        if cut := [part for level in whole if (part := _windows_in(level, region))]:
+            maps, boxes = zip(*cut, strict=True)
+            cells = np.concatenate([m.reshape(-1, features.depth) for m in maps], dtype=np.float16)
+            shapes, box = np.array([m.shape[:2] for m in maps]), np.concatenate(boxes, dtype="f4")
+            pages.append((cells, shapes, box, _energy(scene, box, step / 2)))
+    return pages
+
+
+def _windows_in(level: Level, region: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None:
+    """Return the cells and the boxes of the windows that are centred in a region."""
+    places = level.places(WINDOW)
+    places = places[contains(region, level.centres(places, WINDOW))]
+    if not len(places):
+        return None
+    cells = level.cells[*map(slice, places[0], places[-1] + WINDOW)]
+    return cells, around(level.centres(places, WINDOW), np.multiply(WINDOW, level.step))
+
+
+def _energy(scene: Scene, boxes: np.ndarray, step: float) -> np.ndarray:
+    bounds = np.r_[boxes[:, :2].min(0), boxes[:, 2:].max(0)]
+    shape = np.ceil(sizes(bounds) / step).astype(int)
+    planes = scene.view(clip(bounds, scene.shape), [step]).sample(
+        bounds[:2], np.eye(2) * step, shape
+    )
+    sums = integral_image(np.hypot(*np.gradient(planes, axis=(1, 2))).max(0), dtype=float)
+    corners = ((boxes - np.tile(bounds[:2], 2)) // step).astype(int)
+    top, left, bottom, right = clip(corners, tuple(shape - 1)).T
+    total = sums[bottom, right] - sums[top, right] - sums[bottom, left] + sums[top, left]
+    return (total / ((bottom - top) * (right - left))).astype(np.float32)
