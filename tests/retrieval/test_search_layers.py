@@ -95,6 +95,9 @@ class Watched:
         self.largest = max(self.largest, block.size)
         return block
 
+    def __array__(self, dtype=None, copy=None):
+        return self[:, :]
+
 
 def test_tiles_of_a_pyramid_are_streamed_from_a_level_that_suffices(viewer, slide):
     fine = np.kron(slide, np.ones((10, 10), np.uint8))[:, :-100]
