@@ -14,7 +14,7 @@ from skimage import data
 
 from napari_sleuth import Cancelled, build_index, open_index
 from napari_sleuth.images import read_image
-from napari_sleuth.retrieval import collection, extraction, index_vectors, storage
+from napari_sleuth.retrieval import collection, extraction, index_vectors, storage, updating
 
 QUICK = ["gist", "hsv"]
 VERSION_1 = Path(__file__).parent / "index-version-1.zip"
@@ -100,14 +100,33 @@ def test_a_file_that_changed_since_is_searched_as_it_is_now(photos, sample_folde
 
 
 def test_another_function_under_the_same_name_is_computed_anew(photos):
-    build_index(photos, (), describers={"x": lambda image: [1, 0]})
-    index = build_index(photos, (), describers={"x": lambda image: [0, 1]})
-    assert index.vectors("x")[0].tolist() == [0, 1]
+    def pointing(axis):
+        return lambda image: np.eye(3)[axis]
+
+    for axis, describer in enumerate([pointing(0), pointing(1), lambda image: [0, 0, 1]]):
+        assert build_index(photos, (), describers={"x": describer}).vectors("x")[0, axis] == 1
+
+
+def test_a_large_collection_that_doubles_is_not_read_again(photos, reads, monkeypatch):
+    for module in (extraction, updating):
+        monkeypatch.setattr(module, "SAMPLE", 5)
+    build_index(photos, QUICK)
+    shutil.copytree(photos, photos / "copies")
+    assert names(build_index(photos, QUICK).search("coffee 1.jpg", 1)) == ["coffee 1.jpg"]
+    assert len(reads) == 24
+
+
+def test_readable_files_are_found_among_many_that_are_not(photos, monkeypatch):
+    monkeypatch.setattr(extraction, "SAMPLE", 1)
+    for number in range(200):
+        (photos / f"{number}.png").touch()
+    index = build_index(photos, QUICK)
+    assert (len(index), len(index.skipped)) == (12, 200)
 
 
 @pytest.mark.parametrize(
     ("stage", "sample"),
-    [("Reading images", 500), ("Indexing images", 2), ("Linking neighbours", 2)],
+    [("Sampling the collection", 500), ("Indexing images", 2), ("Linking neighbours", 2)],
 )
 def test_a_cancelled_build_resumes(photos, tmp_path, reads, monkeypatch, stage, sample):
     monkeypatch.setattr(extraction, "SAMPLE", sample)

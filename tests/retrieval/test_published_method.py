@@ -9,7 +9,7 @@ from napari_sleuth import rerank
 from napari_sleuth.retrieval import PublishedMethod
 from napari_sleuth.retrieval.published import diffuse, fused_graph, likelihood_weights, stationary
 from napari_sleuth.retrieval.spaces import MatrixSpace
-from napari_sleuth.retrieval.weights import Statistics
+from napari_sleuth.retrieval.statistics import Statistics
 
 SEEDS = st.integers(0, 1000)
 

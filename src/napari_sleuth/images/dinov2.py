@@ -16,7 +16,7 @@ import numpy as np
 DEFAULT_MODEL = "facebook/dinov2-small"
 PATCH = 14
 SIDE = 224
-MEAN, SPREAD = np.float32([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]])
+MEAN, SPREAD = np.array([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]], np.float32)
 INSTALL_HINT = 'DINOv2 needs the “deep” extra: pip install "napari-sleuth[deep]"'
 
 _loading = Lock()

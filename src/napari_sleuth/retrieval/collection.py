@@ -5,7 +5,6 @@ import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
-from operator import getitem
 from pathlib import Path
 from typing import Any
 
@@ -93,7 +92,7 @@ def from_stack(stack: Any, progress: Progress = silent) -> Collection:
     count = stack.shape[0] if hasattr(stack, "shape") else len(stack)
     if not count or np.ndim(stack[0]) < 2:
         raise ValueError("Give a folder, or a stack of images along the first axis.")
-    slices = [Item(str(n), "", partial(getitem, stack, n)) for n in range(count)]
+    slices = [Item(str(n), "", partial(part_of, stack, n)) for n in range(count)]
     return from_regions(f"stack {digest(np.asarray(stack[0]))}", slices, progress)
 
 
@@ -114,6 +113,11 @@ def from_regions(name: str, regions: Sequence[Item], progress: Progress = silent
     step = 2 ** np.floor(np.log2(high - low or 1)) / 4
     limits = [float(step * np.floor(low / step)), float(step * np.ceil(high / step))]
     return Collection(items, {"name": name, "dtype": dtypes[0], "limits": limits})
+
+
+def part_of(array: Any, key: Any = None) -> Image:
+    """Return part of an array, or the array itself without loading it."""
+    return array if key is None else array[key]
 
 
 def name_in(origin: Mapping[str, Any], given: Any) -> str:

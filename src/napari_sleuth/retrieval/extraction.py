@@ -1,10 +1,11 @@
 """Reading and encoding a collection's images, in parallel and resumably."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Sequence
 from contextlib import closing
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import cast
 
 import numpy as np
 
@@ -15,6 +16,7 @@ from .collection import Item
 from .features import Arrays, Encoder
 from .journal import Journal
 from .spaces import spread_sample
+from .storage import Stored
 
 SAMPLE = 500
 
@@ -48,27 +50,26 @@ class Extraction:
         self._pending = Journal(path / "sleuth-pending", recipe)
         self._described: dict[str, Arrays] = {}
 
-    def learn(self) -> None:
-        """Fit the encoder to a sample of the items, or take it from a build that was stopped."""
-        size = len(self._items)
-        if (model := self._pending.get("model")) and size < 2 * model.pop("items")[0]:
-            self.encoder = replace(self.encoder, model=model)
-            return
-        self._describe([self._items[n] for n in spread_sample(size, SAMPLE)])
-        if self._described:
-            self.encoder = self.encoder.learn(list(self._described.values()), self._progress)
-            self._pending.put("model", self.encoder.model | {"items": np.array([size])})
+    def rows(
+        self, old: Stored | None, previous: np.ndarray
+    ) -> Generator[Arrays | None, None, None]:
+        """Yield each item's row in order, or None if it is unreadable.
 
-    def rows(self, items: Sequence[Item]) -> Iterator[Arrays | None]:
-        """Yield each item's row in order, or None if it is unreadable."""
-        model = self.encoder.model_stamp()
-        done = {item.name for item in items if model + item.key in self._pending}
-        done |= self.skipped.keys()
+        Items that have a number in `previous` are copied from `old`. Without an old index, the
+        encoder is fitted first.
+        """
+        if old is None:
+            self._learn()
+        model, columns = self.encoder.model_stamp(), list(old.group("starts")) if old else []
+        new = [item for item, number in zip(self._items, previous, strict=True) if number < 0]
+        done = {item.name for item in new if model + item.key in self._pending} | {*self.skipped}
         work = partial(_encode, self.encoder, self._limits)
-        tasks = [(item, self._description(item)) for item in items if item.name not in done]
-        with closing(parallel_map(work, tasks, "Indexing images", self._progress)) as results:
-            for item in items:
-                if item.name in self.skipped:
+        tasks = ((item, self._description(item)) for item in new if item.name not in done)
+        with closing(cast(Generator, parallel_map(work, tasks))) as results:
+            for item, number in zip(self._items, previous, strict=True):
+                if old and number >= 0:
+                    yield {name: old.row(name, number) for name in columns}
+                elif item.name in self.skipped:
                     yield None
                 elif item.name in done and (row := self._pending.get(model + item.key)):
                     yield row
@@ -82,11 +83,24 @@ class Extraction:
         small = len(self._items) <= SAMPLE
         self._descriptions.keep_only([item.key for item in self._items] if small else [])
 
+    def _learn(self) -> None:
+        """Fit the encoder to a sample of the items, or take it from a build that was stopped."""
+        size = len(self._items)
+        if (model := self._pending.get("model")) and size < 2 * model.pop("items")[0]:
+            self.encoder = replace(self.encoder, model=model)
+            return
+        self._describe([self._items[n] for n in spread_sample(size, SAMPLE)])
+        if not self._described:
+            self._describe([item for item in self._items if item.name not in self.skipped])
+        if self._described:
+            self.encoder = self.encoder.learn(list(self._described.values()), self._progress)
+            self._pending.put("model", self.encoder.model | {"items": np.array([size])})
+
     def _describe(self, items: Sequence[Item]) -> None:
         found = {item.name: self._descriptions.get(item.key) for item in items}
         missing = [item for item in items if found[item.name] is None]
         work = partial(_describe, self.encoder, self._limits)
-        outcomes = parallel_map(work, missing, "Reading images", self._progress)
+        outcomes = parallel_map(work, missing, "Sampling the collection", self._progress)
         for outcome, item in zip(outcomes, missing, strict=True):
             if isinstance(outcome, str):
                 self.skipped[item.name] = outcome

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
+from joblib.func_inspect import get_func_code
 from numpy.typing import ArrayLike
 
 from ..images import Image, IntensityRange, dinov2
@@ -72,6 +73,11 @@ class Encoder:
         """The names of all features that are computed from pixels."""
         return [*self.features, *self.describers]
 
+    def recipe(self) -> list[object]:
+        """Return JSON values that change whenever an image's description would."""
+        code = {name: _fingerprint(describer) for name, describer in self.describers.items()}
+        return [self.features, code, dinov2.model_name() if "dinov2" in self.features else None]
+
     def model_stamp(self) -> str:
         """Return text that changes whenever the model does."""
         return digest(*(self.model[part] for part in sorted(self.model)))
@@ -79,9 +85,9 @@ class Encoder:
     def describe(self, image: Image, limits: IntensityRange | None = None) -> Arrays:
         """Return all that can be measured in an image without knowing the collection."""
         picture = to_picture(image, limits)
-        description = {"thumbnail": encode_thumbnail(picture)}
         if limits is None:
             picture = stretch(picture)
+        description = {"thumbnail": encode_thumbnail(picture)}
         if {"bow", "vlad"} & set(self.features):
             description["sift"] = descriptors.sift(picture)
         for name in GLOBAL.keys() & self.features:
@@ -92,7 +98,7 @@ class Encoder:
 
     def learn(self, sample: Sequence[Arrays], progress: Progress = silent) -> Self:
         """Return an encoder fitted to the descriptions of a sample of the collection."""
-        model = {}
+        model: Arrays = {}
         if "sift" in sample[0]:
             model |= vars(Vocabulary.learn([one["sift"] for one in sample], progress))
         for name in set(CENTRED) & set(self.features):
@@ -114,3 +120,11 @@ class Encoder:
             if row[column(name)].any():  # a zero vector means nothing was seen, and stays zero
                 row[column(name)] = unit(row[column(name)] - self.model[name])
         return row
+
+
+def _fingerprint(function: Describer) -> str:
+    """Return a function's source, with the plain values that it has captured or defaults to."""
+    values = [cell.cell_contents for cell in getattr(function, "__closure__", None) or ()]
+    values += getattr(function, "__defaults__", None) or ()
+    settings = [value for value in values if isinstance(value, int | float | str | tuple)]
+    return f"{get_func_code(function)[0]} {settings}"

@@ -10,9 +10,9 @@ import numpy as np
 from scipy import sparse
 
 from ..progress import Progress, silent, track
+from .fusion import fuse, query_weights, shares
 from .matching import Matches, match_items, standardise
 from .spaces import Space, blocks, top
-from .weights import fuse, query_weights, shares
 
 NEIGHBOURS = 32
 STRONG = 8

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from ..files import PathLike
-from ..images import check_image, read_image
+from ..images import Image, check_image, read_image
 from ..progress import Progress, silent, track
 from . import layout, storage
 from .collection import content_stamp, file_stamp, name_in
@@ -209,8 +209,7 @@ class Index:
         number = OUTSIDE if item is None else self.number(item)
         if item is not None and content_stamp(image) == self.items[number].own_stamp:
             return Query(number)
-        same_kind = np.dtype(image.dtype).name == self.origin.get("dtype")
-        return self._encode_image(number, image, self.origin["limits"] if same_kind else None)
+        return self._encode_image(number, image)
 
     def _encode_path(self, path: PathLike) -> Query:
         name = name_in(self.origin, path)
@@ -222,9 +221,11 @@ class Index:
         elif not file.exists():
             raise FileNotFoundError(f"{path} is neither a file nor an item of the index.")
         image = read_image(file, at_least=None if self._encoder.describers else MOST_PIXELS)
-        return self._encode_image(number, image, None)
+        return self._encode_image(number, image)
 
-    def _encode_image(self, number: int, image: Any, limits: Any) -> Query:
+    def _encode_image(self, number: int, image: Image) -> Query:
+        same_kind = np.dtype(image.dtype).name == self.origin.get("dtype")
+        limits = self.origin["limits"] if same_kind else None
         row = self._encoder.encode(self._encoder.describe(image, limits))
         return Query(number, self._query_vectors(row), row["thumbnail"])
 

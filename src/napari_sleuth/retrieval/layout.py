@@ -12,9 +12,9 @@ from .features import column
 from .graph import Graph
 from .ranking import Ranker
 from .spaces import Sketch, VectorSpace
+from .statistics import Statistics
 from .storage import Stored, Writer
 from .vocabulary import WORDS
-from .weights import Statistics
 
 
 def write_items(writer: Writer, items: list[Item]) -> None:
@@ -37,7 +37,9 @@ def read_table(stored: Stored, feature: str, size: int) -> Any:
     starts = stored.arrays["starts/words"]
     # With starts of their own type, SciPy uses the mapped words without a copy.
     starts = starts.astype(np.int32) if starts[-1] < 2**31 else starts
-    return sparse.csr_array((values, stored.arrays["columns/words"], starts), (size, WORDS))
+    table = sparse.csr_array((values, stored.arrays["columns/words"], starts), (size, WORDS))
+    table.check_format()  # compiled code trusts these positions
+    return table
 
 
 def read_sketch(stored: Stored, feature: str) -> Sketch | None:

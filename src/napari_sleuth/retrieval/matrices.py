@@ -10,7 +10,7 @@ from .graph import Graph
 from .published import PublishedMethod
 from .ranking import Query, Ranker
 from .spaces import MatrixSpace
-from .weights import Statistics
+from .statistics import Statistics
 
 
 def rerank(

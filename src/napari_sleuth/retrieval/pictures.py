@@ -36,10 +36,10 @@ def to_picture(image: Image, limits: IntensityRange | None = None) -> np.ndarray
 
 def stretch(picture: np.ndarray) -> np.ndarray:
     """Spread a picture over all 256 levels, so that neither exposure nor bit depth matters."""
-    low, high = intensity_range(picture[::2, ::2])
-    if low == high:
+    limits = intensity_range(picture[::2, ::2])
+    if limits[0] == limits[1]:
         return picture
-    return cv2.LUT(picture, _to_bytes(to_unit(np.arange(256), (low, high))).ravel())
+    return cv2.LUT(picture, _to_bytes(to_unit(np.arange(256), limits)).ravel())
 
 
 def encode_thumbnail(picture: np.ndarray) -> np.ndarray:

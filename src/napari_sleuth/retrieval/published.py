@@ -8,7 +8,7 @@ from scipy import sparse, special
 
 from .matching import match
 from .spaces import Space, top
-from .weights import Statistics
+from .statistics import Statistics
 
 MOST_ITERATIONS = 10
 

@@ -7,11 +7,12 @@ import numpy as np
 from scipy.special import expit
 
 from .diffusion import Neighbourhood
+from .fusion import fuse, query_weights
 from .graph import Graph, admit, nearest
 from .matching import OUTSIDE, Matches, match
 from .published import PublishedMethod
 from .spaces import Space, top
-from .weights import Statistics, fuse, query_weights
+from .statistics import Statistics
 
 REACH = 500
 

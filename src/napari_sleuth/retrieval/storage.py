@@ -182,7 +182,7 @@ class Writer:
             file.flush()
             os.fsync(file.fileno())
         tables = {"tables": self._folder.name, "arrays": self._entries}
-        write_manifest(self._folder.parent, {"version": VERSION} | manifest | tables)
+        write_manifest(self._folder.parent, manifest | tables | {"version": VERSION})
 
     def _remove_unused_tables(self) -> None:
         try:

@@ -1,26 +1,24 @@
 """Bringing an index on disk up to date with its collection. A first build updates nothing."""
 
 import json
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import closing, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from joblib.func_inspect import get_func_code
 
-from ..images import dinov2
 from ..progress import Progress, track
 from . import layout, storage
 from .collection import Collection, Item, digest
-from .extraction import Extraction
+from .extraction import SAMPLE, Extraction
 from .features import Arrays, Encoder, column, unit_vectors
 from .graph import Graph
 from .ranking import Ranker
 from .spaces import EXACT_UP_TO, Sketch, VectorSpace, blocks
+from .statistics import Statistics
 from .storage import DamagedIndexError, Stored, Writer
-from .weights import Statistics
 
 
 def update(
@@ -42,41 +40,34 @@ def update(
         ]
     recipe = _recipe(collection, encoder, vectors)
     old = _reusable(path, recipe)
-    known = {item.key: n for n, item in enumerate(layout.read_items(old))} if old else {}
-    previous = np.array([known.get(item.key, -1) for item in items])
-    before = old.manifest if old else {"skipped": {}, "pairs": [], "learned_from": 0, "added": 0}
-    added = before["added"] + sum(
-        item.key not in known and item.name not in before["skipped"] for item in items
+    previous, added = _compare(items, old)
+    before: dict[str, Any] = (
+        old.manifest if old else {"pairs": [], "learned_from": 0, "added": 0, "size": 0}
     )
-    manifest: dict[str, Any] = {
+    features = [*encoder.names, *vectors]
+    manifest: dict[str, Any] = before | {
         "origin": collection.origin,
-        "features": [*encoder.names, *vectors],
+        "features": features,
         "recipe": recipe,
-        "pairs": before["pairs"] if pairs is None else pairs,
-        "learned_from": before["learned_from"],
-        "added": added,
     }
-    unchanged = np.array_equal(previous, np.arange(len(known)))
-    if unchanged and before == before | manifest | {"skipped": {}}:
-        return
+    manifest["pairs"] = before["pairs"] if pairs is None else pairs
     # What was learned holds until as many items have been added as it was learned from.
-    if old and added < before["learned_from"]:
+    outgrown = before["added"] + added >= before["learned_from"]
+    unchanged = manifest == before and np.array_equal(previous, range(before["size"]))
+    if unchanged and not outgrown and not before["skipped"]:
+        return
+    # A new vocabulary needs every description, which only a small index has kept.
+    if old and not (outgrown and (before["size"] <= SAMPLE or previous.max() < 0)):
         encoder = replace(encoder, model=old.group("model"))
     else:
         old, previous = None, np.full(len(items), -1)
-        manifest |= {"learned_from": len(items), "added": 0}
-    limits = collection.origin.get("limits")
-    extraction = Extraction(path, recipe, encoder, items, limits, progress)
-    has_pixels = items[0].load is not None
-    if has_pixels and not old:
-        extraction.learn()
 
+    extraction = Extraction(path, recipe, encoder, items, collection.origin.get("limits"), progress)
     with Writer(path) as writer:
         listed = np.arange(len(items))
-        if has_pixels:
-            new = [item for item, n in zip(items, previous, strict=True) if n < 0]
-            with closing(extraction.rows(new)) as rows:
-                listed = _write_rows(writer, _merged(rows, old, previous))
+        if items[0].load is not None:
+            with closing(extraction.rows(old, previous)) as rows:
+                listed = _write_rows(writer, track(rows, "Indexing images", progress, len(items)))
         if not len(listed):
             cause = next(iter(extraction.skipped.values()))
             raise ValueError(f"None of the {len(items)} images could be indexed. {cause}")
@@ -84,22 +75,31 @@ def update(
             for block in track(blocks(listed), f"Storing {name}", progress):
                 writer.append(f"columns/{column(name)}", unit_vectors(name, table[block], 2))
         items, previous = [items[n] for n in listed], previous[listed]
-        ranker = _link(writer.written(), manifest, items, old, previous, progress)
-        layout.write_ranker(writer, manifest["features"], ranker)
+        ranker = _link(
+            writer.written(), manifest, items, None if outgrown else old, previous, progress
+        )
+        layout.write_ranker(writer, features, ranker)
         layout.write_items(writer, items)
         writer.append_group("model", extraction.encoder.model)
-        writer.commit(manifest | {"skipped": extraction.skipped})
+        manifest["added"] += int(np.sum(previous < 0))
+        if outgrown:
+            manifest |= {"learned_from": len(items), "added": 0}
+        writer.commit(manifest | {"size": len(items), "skipped": extraction.skipped})
     extraction.finish()
+
+
+def _compare(items: list[Item], old: Stored | None) -> tuple[np.ndarray, int]:
+    """Return each item's number in the old index, or -1, and how many were never tried."""
+    known = {item.key: n for n, item in enumerate(layout.read_items(old))} if old else {}
+    skipped = old.manifest["skipped"] if old else {}
+    added = sum(item.key not in known and item.name not in skipped for item in items)
+    return np.array([known.get(item.key, -1) for item in items]), added
 
 
 def _recipe(collection: Collection, encoder: Encoder, vectors: Mapping[str, np.ndarray]) -> str:
     """Return text that changes whenever the same pixels would give other vectors."""
-    code = {name: get_func_code(one)[0] for name, one in encoder.describers.items()}
     widths = {name: table.shape[1] for name, table in vectors.items()}
-    model = dinov2.model_name() if "dinov2" in encoder.features else None
-    return digest(
-        json.dumps([encoder.features, code, widths, model, collection.origin.get("limits")])
-    )
+    return digest(json.dumps([encoder.recipe(), widths, collection.origin.get("limits")]))
 
 
 def _reusable(path: Path, recipe: str) -> Stored | None:
@@ -107,17 +107,6 @@ def _reusable(path: Path, recipe: str) -> Stored | None:
         if storage.read_manifest(path)["recipe"] == recipe:
             return storage.read(path)
     return None
-
-
-def _merged(
-    new: Iterator[Arrays | None], old: Stored | None, previous: np.ndarray
-) -> Iterator[Arrays | None]:
-    """Yield every item's row, from the old index where it is there."""
-    columns = list(old.group("starts")) if old else []
-    for number in previous:
-        yield (
-            {name: old.row(name, number) for name in columns} if old and number >= 0 else next(new)
-        )
 
 
 def _write_rows(writer: Writer, rows: Iterable[Arrays | None]) -> np.ndarray:

@@ -4,8 +4,7 @@ import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
-from operator import getitem
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from napari.components import ViewerModel
@@ -14,7 +13,7 @@ from napari.layers import Shapes
 
 from ..images import Image
 from ..progress import Progress
-from ..retrieval.collection import Collection, Item, from_regions
+from ..retrieval.collection import Collection, Item, from_regions, part_of
 from ..retrieval.pictures import MOST_PIXELS
 from .planes import Plane, transfer
 
@@ -48,11 +47,11 @@ class Region:
         level = int(np.flatnonzero(enough).max(initial=0))
         pixels = replace(self.plane, level=level).pixels
         if self.box == (0, 0, *_size(self.plane)):
-            return partial(_as_it_is, pixels)
+            return partial(part_of, pixels)
         window = tuple(map(slice, *np.round(corners / factors[level]).astype(int).tolist()))
         if isinstance(pixels, np.ndarray):  # a view, so that a cluster is not sent the whole plane
-            return partial(_as_it_is, pixels[window])
-        return partial(getitem, pixels, window)
+            return partial(part_of, pixels[window])
+        return partial(part_of, pixels, window)
 
 
 def slices_of(viewer: ViewerModel, image: ImageLayer) -> Callable[[Progress], Collection]:
@@ -133,7 +132,3 @@ def _collect(
 
 def _size(plane: Plane) -> tuple[int, ...]:
     return tuple(int(plane.layer.level_shapes[0][axis]) for axis in plane.axes)
-
-
-def _as_it_is(pixels: Any) -> Any:
-    return pixels

@@ -1,4 +1,4 @@
-"""How much each feature counts: for the collection as a whole, and for one query."""
+"""How far each feature can be trusted in a collection, judged without labels."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,12 +8,12 @@ import numpy as np
 from scipy.special import ndtri
 
 from ..progress import Progress, silent, track
+from .fusion import NEAREST
 from .matching import Matches, match_items, standardise
 from .spaces import COHORT, Space, blocks, spread_sample, top
 
 ANCHORS = 256
 MOST_PAIRS = 1024
-NEAREST = 3
 CIRCLE = 5
 LEAST_AGREEMENT = 0.05
 STAGE = "Weighing features"
@@ -54,17 +54,8 @@ class Statistics:
         else:
             similar, standard = _given_pairs(spaces, pairs[spread_sample(len(pairs), MOST_PAIRS)])
         reliability = agreement = _agreement(standard)
-        agreed = agreement.max() > LEAST_AGREEMENT
-        if len(spaces) > 1 and not (agreed and pairs is not None):
-            cohesion = np.array([_cohesion(s, anchors) for s in track(spaces, STAGE, progress)])
-            if agreed:
-                # Related features agree with each other, so agreement only rules a feature out.
-                gate = np.minimum(agreement / min(agreement.max() / 2, 1), 1)
-                reliability = gate * (cohesion / cohesion.max()) ** 2
-            else:
-                # Mixing features that share nothing spoils them, so clearly weaker ones give way.
-                structure = cohesion * (1 + 4 * _heavy_tail(spaces, anchors, matches))
-                reliability = np.minimum(structure / (0.8 * structure.max()), 1) ** 8
+        if len(spaces) > 1 and (pairs is None or agreement.max() <= LEAST_AGREEMENT):
+            reliability = _unlabelled_reliability(spaces, anchors, matches, agreement, progress)
         reliability = reliability + np.exp(-size / 8) + 1e-9  # a few items cannot decide anything
         spread = np.sqrt(matches.mean.var((1, 2)) + np.square(matches.spread).mean((1, 2)))
         return cls(
@@ -74,25 +65,22 @@ class Statistics:
         )
 
 
-def query_weights(matches: Matches, reliability: np.ndarray) -> np.ndarray:
-    """Return (features, queries, 1) weights, higher where a feature's best matches stand out."""
-    best = np.sort(matches.standard)[..., -NEAREST:].mean(2, keepdims=True)
-    return shares(reliability[:, None, None] * np.maximum(best, 0))
-
-
-def shares(weights: np.ndarray) -> np.ndarray:
-    """Scale weights to sum to 1 over the features, which are the first axis."""
-    weights = weights + 1e-12
-    return (weights / weights.sum(0)).astype(np.float32)
-
-
-def fuse(standard: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """Return the weighted sum over features of the evidence that standard scores give.
-
-    The evidence is a log likelihood ratio. Similar pairs vary more than dissimilar ones, which
-    makes it grow with the square of a high score.
-    """
-    return (weights * (standard + 0.3 * np.square(np.maximum(standard, 0)))).sum(0)
+def _unlabelled_reliability(
+    spaces: Sequence[Space],
+    anchors: np.ndarray,
+    matches: Matches,
+    agreement: np.ndarray,
+    progress: Progress,
+) -> np.ndarray:
+    """Return weights up to 1 from how well each feature sorts the collection into groups."""
+    cohesion = np.array([_cohesion(space, anchors) for space in track(spaces, STAGE, progress)])
+    if agreement.max() > LEAST_AGREEMENT:
+        # Related features agree with each other, so agreement only rules a feature out.
+        gate = np.minimum(agreement / min(agreement.max() / 2, 1), 1)
+        return gate * (cohesion / cohesion.max()) ** 2
+    # Mixing features that share nothing spoils them, so the clearly weaker ones give way.
+    structure = cohesion * (1 + 4 * _heavy_tail(spaces, anchors, matches))
+    return np.minimum(structure / (0.8 * structure.max()), 1) ** 8
 
 
 def _agreement(standard: np.ndarray) -> np.ndarray:
