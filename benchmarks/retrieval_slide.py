@@ -8,22 +8,21 @@ from pathlib import Path
 import numpy as np
 import psutil
 import tifffile
-import zarr
-from napari.components import ViewerModel
 from skimage import data
 
 from napari_sleuth import build_index
 from napari_sleuth.images import tiles
-from napari_sleuth.viewer.search_regions import tiles_of
+from napari_sleuth.images.slides import Slide
+from napari_sleuth.retrieval.collection import from_tiles
 
 CHUNK = 512
 
 
 def write_slide(file, side):
-    """Write JPEG tiles of turned and shifted tissue, at full size and at a sixteenth."""
+    """Write JPEG tiles of turned and shifted tissue, at full size and at a quarter."""
     tissue, rng = data.immunohistochemistry(), np.random.default_rng(0)
     with tifffile.TiffWriter(file, bigtiff=True) as slide:
-        for length, level in ((side, {"subifds": 1}), (side // 16, {"subfiletype": 1})):
+        for length, level in ((side, {"subifds": 1}), (side // 4, {"subfiletype": 1})):
             chunks = (
                 np.rot90(np.roll(tissue, rng.integers(CHUNK, size=2), (0, 1)), rng.integers(4))
                 for _ in tiles((length, length), CHUNK)
@@ -39,13 +38,10 @@ def index_slide(side, tile, scratch):
     def watch(stage, done, total):
         memory[0] = max(memory[0], psutil.Process().memory_info().rss)
 
-    with tifffile.imread(scratch / "slide.tif", aszarr=True) as store:
-        viewer, levels = ViewerModel(), zarr.open(store, mode="r")
-        layer = viewer.add_image([levels["0"], levels["1"]], rgb=True)
-        start = time.perf_counter()
-        collection = tiles_of(viewer, layer, tile)(watch)
-        index = build_index(collection, path=scratch / "index", progress=watch)
-        seconds = time.perf_counter() - start
+    start = time.perf_counter()
+    collection = from_tiles("slide", Slide(scratch / "slide.tif"), tile, watch)
+    index = build_index(collection, path=scratch / "index", progress=watch)
+    seconds = time.perf_counter() - start
     print(
         f"{side:,}²: {len(index):,} tiles in {seconds:.0f} s "
         f"({1e3 * seconds / len(index):.1f} ms each), {memory[0] / 2**20:.0f} MB at most",

@@ -3,6 +3,7 @@ import shutil
 import subprocess
 import sys
 import time
+import zlib
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -148,18 +149,54 @@ def test_a_cancelled_update_keeps_the_previous_index(photos, sample_folder):
     assert_frame_equal(open_index(photos).search(0), before)
 
 
-def test_a_full_disk_keeps_the_previous_index(photos, sample_folder, monkeypatch):
+@pytest.mark.parametrize("room", [100, 30_000])
+def test_a_full_disk_keeps_the_previous_index(photos, sample_folder, room):
+    resource = pytest.importorskip("resource")
     index = build_index(photos, QUICK)
     shutil.copy(sample_folder / "astronaut 4.jpg", photos)
-
-    def full(descriptor):
-        raise OSError(28, "No space left on device")
-
-    monkeypatch.setattr(storage.os, "fsync", full)
-    with pytest.raises(OSError, match="No space"):
-        build_index(photos, QUICK)
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (room, limits[1]))
+    try:
+        with pytest.raises(OSError, match="too large"):
+            build_index(photos, QUICK)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
     assert len(open_index(photos)) == 12
     assert len(list(index.path.glob("sleuth-tables-*"))) == 1
+    assert len(build_index(photos, QUICK)) == 13
+
+
+RANDOM_KILLS = """
+import os, random, sys, time
+from pathlib import Path
+import cv2
+from napari_sleuth import build_index, open_index
+
+cv2.setNumThreads(0)
+folder = Path(sys.argv[1])
+def change():
+    shown, hidden = folder / "rocket 1.jpg", folder / ".rocket 1.jpg"
+    shown.rename(hidden) if shown.exists() else hidden.rename(shown)
+    return build_index(folder, ["hsv"])
+
+change(), change()
+random.seed(0)
+for _ in range(100):
+    if not (child := os.fork()):
+        while True:
+            change()
+    time.sleep(random.uniform(0, 0.06))
+    os.kill(child, 9)
+    assert os.waitpid(child, 0)[1] == 9
+    index = open_index(folder)
+    assert len(index) in (11, 12) and len(index.search(0)) == len(index) - 1
+assert len(list(change().path.glob("sleuth-tables-*"))) == 1
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="forks")
+def test_an_index_opens_after_a_hundred_kills_at_random_moments(photos):
+    subprocess.run([sys.executable, "-c", RANDOM_KILLS, photos], check=True, timeout=200)
 
 
 DYING_BUILD = """
@@ -240,6 +277,18 @@ def test_damage_to_any_file_is_named_and_a_build_repairs_it(photos, damage):
         file.write_bytes(whole)
     damaged.write_text("[]")
     assert len(build_index(photos, ["bow", "hsv"])) == 12
+
+
+@pytest.mark.parametrize("table", ["graph/neighbours", "columns/words", "starts/words", "items"])
+def test_tables_that_were_altered_along_with_their_checksums_are_refused(photos, table):
+    path = build_index(photos, ["bow"]).path
+    manifest = storage.read_manifest(path)
+    file = path / manifest["tables"] / manifest["arrays"][table]["file"]
+    file.write_bytes(altered := file.read_bytes()[:-8] + b"\x7f" * 8)
+    manifest["arrays"][table]["crc"] = zlib.crc32(altered)
+    storage.write_manifest(path, manifest)
+    with pytest.raises(ValueError, match="is damaged"):
+        open_index(path)
 
 
 def test_a_newer_index_is_neither_read_nor_overwritten(photos, tmp_path):

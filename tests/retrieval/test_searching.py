@@ -9,9 +9,10 @@ from PIL import Image
 from retrieval_helpers import clusters, names, subjects
 from skimage import data
 
-from napari_sleuth import build_index, open_index
+from napari_sleuth import build_index, open_index, train_detectors
 from napari_sleuth.images import read_image
 from napari_sleuth.retrieval import index_vectors
+from napari_sleuth.retrieval.collection import from_tiles
 
 
 def test_other_views_come_first_and_the_query_is_left_out(sample_index, sample_folder):
@@ -168,6 +169,34 @@ def test_the_smallest_collections(sample_folder, tmp_path, size, blank):
 def test_a_stack_of_images(photos):
     stack = np.stack([read_image(file) for file in sorted(photos.iterdir())])
     assert set(build_index(stack).search(4, 2)["path"]) == {"3", "5"}
+    with pytest.raises(ValueError, match="or a stack"):
+        build_index(stack[0])
+
+
+def test_tiles_of_an_array():
+    wall = np.hstack([data.brick()[:128, :256], data.grass()[:128, :200]])
+    index = build_index(from_tiles("wall", wall, 128))
+    assert index.paths == ["tile 0, 0", "tile 0, 128", "tile 0, 256", "tile 0, 328"]
+    assert list(index.search("tile 0, 328", 1)["path"]) == ["tile 0, 256"]
+    with pytest.raises(ValueError, match="at least 16"):
+        from_tiles("wall", wall, 2)
+
+
+def test_a_dim_image_gets_a_bright_thumbnail(tmp_path):
+    Image.fromarray(data.camera() // 16).save(tmp_path / "dim.png")
+    assert build_index(tmp_path, ["hsv"]).thumbnail(0).mean() > 100
+
+
+def test_a_detector_bank_is_a_feature(photos):
+    images = [read_image(photos / f"{name} 1.jpg") for name in ("astronaut", "coffee", "rocket")]
+    boxes = [np.array([[64, 64, 192, 192]])] * 3
+    bank = train_detectors(images, boxes, labels=[["a"], ["c"], ["r"]])
+    for detectors in (bank, bank[:2]):
+        index = build_index(photos, ["hsv"], describers={"parts": detectors.describe})
+        description = detectors.describe(images[0])
+        expected = description / np.linalg.norm(description)
+        np.testing.assert_allclose(index.vectors("parts")[0], expected, atol=1e-5)
+    assert index.explain(images[0]).weights["parts"] > 0
 
 
 def mean_colour(image):

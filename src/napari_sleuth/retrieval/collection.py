@@ -24,6 +24,8 @@ from ..parallel import parallel_map
 from ..progress import Progress, silent
 from .pictures import MOST_PIXELS, TILE
 
+SMALLEST_TILE = 16
+
 
 @dataclass(frozen=True)
 class Item:
@@ -90,10 +92,32 @@ def from_folder(folder: PathLike, full_size: bool = False) -> Collection:
 def from_stack(stack: Any, progress: Progress = silent) -> Collection:
     """Return the images along the first axis of an array or in a list, named by their numbers."""
     count = stack.shape[0] if hasattr(stack, "shape") else len(stack)
-    if not count or np.ndim(stack[0]) < 2:
+    # The rows of one colour image would pass for a stack of narrow ones.
+    if not count or np.ndim(stack[0]) < 2 or np.shape(stack[0])[1:] in ((3,), (4,)):
         raise ValueError("Give a folder, or a stack of images along the first axis.")
     slices = [Item(str(n), "", partial(part_of, stack, n)) for n in range(count)]
     return from_regions(f"stack {digest(np.asarray(stack[0]))}", slices, progress)
+
+
+def from_tiles(name: str, image: Image, size: int, progress: Progress = silent) -> Collection:
+    """Return the square tiles of an image, which are read one at a time."""
+    image = check_image(image)
+    regions = [
+        Item(label, "", partial(part_of, image, np.s_[top:bottom, left:right]))
+        for label, (top, left, bottom, right) in tile_boxes(image.shape, size).items()
+    ]
+    return from_regions(f"{size} px tiles of {name}", regions, progress)
+
+
+def tile_boxes(shape: tuple[int, ...], size: int) -> dict[str, tuple[int, ...]]:
+    """Return each tile's name and box. The last ones move inwards, to have the full size."""
+    if size < SMALLEST_TILE:
+        raise ValueError(f"A tile must be at least {SMALLEST_TILE} pixels wide, not {size}.")
+    boxes = (
+        (max(rows.stop - size, 0), max(columns.stop - size, 0), rows.stop, columns.stop)
+        for rows, columns in tiles(shape, size)
+    )
+    return {f"tile {box[0]}, {box[1]}": box for box in boxes}
 
 
 def from_regions(name: str, regions: Sequence[Item], progress: Progress = silent) -> Collection:

@@ -1,9 +1,13 @@
 """The features of an index: from an image to its description, and from that to vectors."""
 
+import uuid
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from pickle import PicklingError
+from types import FunctionType
 from typing import Self
 
+import joblib
 import numpy as np
 from joblib.func_inspect import get_func_code
 from numpy.typing import ArrayLike
@@ -23,6 +27,7 @@ DEFAULT_FEATURES = ("bow", "vlad", "gist", "hsv")
 GLOBAL = {"gist": descriptors.gist, "hsv": descriptors.hsv, "dinov2": dinov2.image_vector}
 BUILT_IN = ("bow", "vlad", *GLOBAL)
 CENTRED = ("gist", "hsv")
+DIM = 128  # an 8-bit image that is no brighter gets a brightened thumbnail
 
 
 def column(feature: str) -> str:
@@ -84,10 +89,9 @@ class Encoder:
 
     def describe(self, image: Image, limits: IntensityRange | None = None) -> Arrays:
         """Return all that can be measured in an image without knowing the collection."""
-        picture = to_picture(image, limits)
-        if limits is None:
-            picture = stretch(picture)
-        description = {"thumbnail": encode_thumbnail(picture)}
+        shown = to_picture(image, limits)
+        picture = stretch(shown) if limits is None else shown
+        description = {"thumbnail": encode_thumbnail(picture if shown.max() < DIM else shown)}
         if {"bow", "vlad"} & set(self.features):
             description["sift"] = descriptors.sift(picture)
         for name in GLOBAL.keys() & self.features:
@@ -122,9 +126,14 @@ class Encoder:
         return row
 
 
-def _fingerprint(function: Describer) -> str:
-    """Return a function's source, with the plain values that it has captured or defaults to."""
-    values = [cell.cell_contents for cell in getattr(function, "__closure__", None) or ()]
-    values += getattr(function, "__defaults__", None) or ()
-    settings = [value for value in values if isinstance(value, int | float | str | tuple)]
-    return f"{get_func_code(function)[0]} {settings}"
+def _fingerprint(describer: Describer) -> str:
+    """Return text that stands for a describer's code and settings, as far as they can be seen."""
+    if not isinstance(describer, FunctionType):  # a method, a partial or a callable object
+        try:
+            return joblib.hash(describer)
+        except (PicklingError, AttributeError, TypeError):
+            return uuid.uuid4().hex
+    values = [cell.cell_contents for cell in describer.__closure__ or ()]
+    values += describer.__defaults__ or ()
+    settings = [value for value in values if isinstance(value, int | float | str | np.ndarray)]
+    return joblib.hash([get_func_code(describer)[0], settings])

@@ -64,12 +64,15 @@ class Index:
     def __init__(self, path: Path, describers: Mapping[str, Describer] | None = None) -> None:
         self.path = path.resolve()
         self._stored = stored = storage.read(self.path)
-        self.origin: dict[str, Any] = stored.manifest["origin"]
-        self.folder = Path(self.origin["folder"]) if "folder" in self.origin else None
-        self.features: tuple[str, ...] = tuple(stored.manifest["features"])
-        self.skipped = {self._full(name): why for name, why in stored.manifest["skipped"].items()}
-        self.items = layout.read_items(stored)
-        self._ranker = layout.read_ranker(stored)
+        try:
+            self.origin: dict[str, Any] = stored.manifest["origin"]
+            self.folder = Path(self.origin["folder"]) if "folder" in self.origin else None
+            self.features: tuple[str, ...] = tuple(stored.manifest["features"])
+            self.skipped = {self._full(n): why for n, why in stored.manifest["skipped"].items()}
+            self.items = layout.read_items(stored)
+            self._ranker = layout.read_ranker(stored)
+        except (LookupError, TypeError, ValueError) as error:
+            raise storage.damaged(self.path, f"its tables do not fit together ({error})") from error
         self._check_features(describers or {})
         built_in = tuple(name for name in self.features if name in BUILT_IN)
         self._encoder = Encoder(built_in, describers or {}, stored.group("model"))

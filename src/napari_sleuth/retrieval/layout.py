@@ -65,4 +65,8 @@ def read_ranker(stored: Stored) -> Ranker:
         VectorSpace(read_table(stored, name, len(graph.neighbours)), read_sketch(stored, name))
         for name in stored.manifest["features"]
     ]
+    limits = [(graph.neighbours, len(graph.neighbours))]
+    limits += [(s.sketch.cells, len(s.sketch.centres)) for s in spaces if s.sketch]
+    if any(numbers.min() < -1 or numbers.max() >= limit for numbers, limit in limits):
+        raise ValueError("it refers to items that it does not have")
     return Ranker(spaces, Statistics(**stored.group("statistics")), graph)

@@ -109,7 +109,7 @@ def read_manifest(path: Path) -> dict[str, Any]:
         if not newer and manifest.pop("checksum") != _checksum(manifest):
             raise ValueError("its content has changed")
     except (ValueError, KeyError, TypeError, RecursionError) as error:
-        raise _damaged(path, f"{MANIFEST} cannot be read ({error})") from error
+        raise damaged(path, f"{MANIFEST} cannot be read ({error})") from error
     if newer:
         raise ValueError(
             f"The index in {path} has format version {manifest['version']}, which is newer than "
@@ -133,7 +133,7 @@ def read(path: Path) -> Stored:
         except (FileNotFoundError, ValueError, KeyError, TypeError) as error:
             # A build may have replaced the tables since the manifest was read.
             if read_manifest(path) == manifest:
-                raise _damaged(path, str(error)) from error
+                raise damaged(path, str(error)) from error
 
 
 class Writer:
@@ -217,5 +217,6 @@ def _checksum(manifest: dict[str, Any]) -> int:
     return zlib.crc32(json.dumps(manifest, sort_keys=True).encode())
 
 
-def _damaged(path: Path, cause: str) -> DamagedIndexError:
+def damaged(path: Path, cause: str) -> DamagedIndexError:
+    """Return the error for an index that cannot be used."""
     return DamagedIndexError(f"The index in {path} is damaged: {cause}. Build it again.")

@@ -13,12 +13,11 @@ from napari.layers import Shapes
 
 from ..images import Image
 from ..progress import Progress
-from ..retrieval.collection import Collection, Item, from_regions, part_of
+from ..retrieval.collection import Collection, Item, from_regions, part_of, tile_boxes
 from ..retrieval.pictures import MOST_PIXELS
 from .planes import Plane, transfer
 
 CONTEXT = 0.08  # of a shape's size, on each side
-SMALLEST_TILE = 16
 
 
 @dataclass(frozen=True)
@@ -74,19 +73,9 @@ def slices_of(viewer: ViewerModel, image: ImageLayer) -> Callable[[Progress], Co
 
 
 def tiles_of(viewer: ViewerModel, image: ImageLayer, size: int) -> Callable[[Progress], Collection]:
-    """Return a job that collects square tiles of the displayed slice. The last ones overlap."""
-    if size < SMALLEST_TILE:
-        raise ValueError(f"A tile must be at least {SMALLEST_TILE} pixels wide, not {size}.")
+    """Return a job that collects square tiles of the displayed slice."""
     plane = Plane.displayed(viewer, image)
-    spans = [
-        [(max(0, min(start, n - size)), min(start + size, n)) for start in range(0, n, size)]
-        for n in _size(plane)
-    ]
-    regions = (
-        (f"tile {top}, {left}", Region(plane, (top, left, bottom, right)))
-        for top, bottom in spans[0]
-        for left, right in spans[1]
-    )
+    regions = ((name, Region(plane, box)) for name, box in tile_boxes(_size(plane), size).items())
     return partial(_collect, f"{size} px tiles of {image.name}", image.name, regions)
 
 

@@ -198,6 +198,9 @@ class Gallery(QListView):
             super().keyPressEvent(event)
         event.accept()  # or napari would take the arrow keys for its own sliders
 
+    def sizeHint(self) -> QSize:
+        return QSize(190, 300)
+
     def resizeEvent(self, event: QResizeEvent) -> None:
         super().resizeEvent(event)
         self._fit_cells()
