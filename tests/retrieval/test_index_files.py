@@ -69,6 +69,16 @@ def test_an_update_reads_only_what_changed(photos, sample_folder, reads, monkeyp
     assert len(list(index.path.glob("sleuth-tables-*"))) == 1
 
 
+def test_a_skipped_file_is_tried_again_without_rewriting_the_index(photos):
+    whole = (photos / "coffee 1.jpg").read_bytes()
+    (photos / "coffee 1.jpg").write_bytes(whole[:3000])
+    tables = list(build_index(photos, QUICK).path.glob("sleuth-tables-*"))
+    assert list(build_index(photos, QUICK).path.glob("sleuth-tables-*")) == tables
+    (photos / "coffee 1.jpg").write_bytes(whole)
+    mended = build_index(photos, QUICK)
+    assert (len(mended), mended.skipped) == (12, {})
+
+
 def test_a_growing_collection_ends_up_as_if_built_at_once(photos, tmp_path, reads):
     (growing := tmp_path / "growing").mkdir()
     files = sorted(photos.iterdir())

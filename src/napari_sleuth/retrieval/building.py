@@ -12,6 +12,7 @@ from ..files import PathLike
 from ..images import dinov2
 from ..progress import Progress, silent
 from . import storage
+from .cache import cache_path
 from .collection import Collection, Item, digest, from_folder, from_stack, name_in
 from .features import BUILT_IN, DEFAULT_FEATURES, Describer, Encoder
 from .index import Index
@@ -77,7 +78,7 @@ def build_index(
     if "dinov2" in features:
         progress("Loading DINOv2", 0, 0)
         dinov2.load_model()
-    path = Path(path).expanduser() if path else storage.cache_path(collection.origin, names)
+    path = Path(path).expanduser() if path else cache_path(collection.origin, names)
     with storage.locked(path, progress):
         update(path, collection, encoder, tables, similar, progress)
         return Index(path, describers)

@@ -77,6 +77,11 @@ class Extraction:
                     outcome = work((item, None)) if item.name in done else next(results)
                     yield self._record(item, model, outcome)
 
+    def retry(self, previous: np.ndarray) -> dict[str, str]:
+        """Read the items that the old index left out, and return `skipped`."""
+        self._describe([self._items[n] for n in np.flatnonzero(previous < 0)])
+        return self.skipped
+
     def finish(self) -> None:
         """Drop what the committed index makes needless."""
         self._pending.clear()

@@ -15,6 +15,7 @@ from ..files import PathLike
 from ..images import Image, check_image, read_image
 from ..progress import Progress, silent, track
 from . import layout, storage
+from .cache import cached_indexes
 from .collection import content_stamp, file_stamp, name_in
 from .duplicates import THRESHOLD, duplicate_groups
 from .features import BUILT_IN, Describer, Encoder, column, unit_vectors
@@ -322,7 +323,7 @@ def open_index(
     path = Path(path).expanduser().resolve()
     path = path.parent if path.name == storage.MANIFEST else path
     if not (path / storage.MANIFEST).exists():
-        path = [path, *storage.cached_indexes({"folder": str(path)})][-1]
+        path = [path, *cached_indexes({"folder": str(path)})][-1]
     index = Index(path, describers)
     if folder is None:
         return index

@@ -11,18 +11,16 @@ import shutil
 import uuid
 import zlib
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, BinaryIO
 
 import numpy as np
-import platformdirs
 from filelock import FileLock, Timeout
 
 from ..files import atomic_write
 from ..progress import Progress, silent
-from .collection import digest
 
 VERSION = 1
 MANIFEST = "sleuth-index.json"
@@ -53,36 +51,6 @@ class Stored:
         return self.arrays[f"columns/{column}"][start:stop]
 
 
-def cached_indexes(origin: Mapping[str, Any]) -> dict[Path, dict[str, Any]]:
-    """Return the manifests of a collection's indexes in the cache folder, the latest last."""
-    found = {}
-    for file in cache_folder().glob(f"indexes/*/{MANIFEST}"):
-        with suppress(OSError, ValueError):
-            if (manifest := read_manifest(file.parent))["origin"] == origin:
-                found[file.stat().st_mtime_ns, file.parent] = manifest
-    return {path: found[time, path] for time, path in sorted(found)}
-
-
-def cache_path(origin: Mapping[str, Any], features: list[str]) -> Path:
-    """Return the place in the user's cache folder for a collection's index of some features."""
-    # The index of a folder that was moved and re-attached still has its old name.
-    for path, manifest in cached_indexes(origin).items():
-        if manifest["features"] == features:
-            return path
-    path = cache_folder() / "indexes" / digest(origin.get("folder") or origin["name"], *features)
-    with suppress(OSError, ValueError):
-        while read_manifest(path)["origin"].get("folder") != origin.get("folder"):
-            path = path.with_name(digest(path.name))
-    return path
-
-
-def cache_folder() -> Path:
-    """Return the user's cache folder, or the one that NAPARI_SLEUTH_CACHE names."""
-    return Path(
-        os.environ.get("NAPARI_SLEUTH_CACHE") or platformdirs.user_cache_dir("napari-sleuth")
-    )
-
-
 @contextmanager
 def locked(path: Path, progress: Progress = silent) -> Iterator[None]:
     """Be the only writer of an index. The system frees the lock of a process that dies."""
@@ -93,10 +61,10 @@ def locked(path: Path, progress: Progress = silent) -> Iterator[None]:
             lock.acquire(timeout=0.1)
         except Timeout:
             progress("Waiting for another build of this index", 0, 0)
-    try:
+    with ExitStack() as leaving:
+        leaving.callback(lock.release)
+        leaving.callback(_remove_unused_tables, path)
         yield
-    finally:
-        lock.release()
 
 
 def read_manifest(path: Path) -> dict[str, Any]:
@@ -143,15 +111,14 @@ class Writer:
         self._folder = path / f"{TABLES}{uuid.uuid4().hex}"
         self._entries: dict[str, dict[str, Any]] = {}
         self._files: dict[str, BinaryIO] = {}
-        self._cleanup = ExitStack()
+        self._open_files = ExitStack()
 
     def __enter__(self) -> "Writer":
         self._folder.mkdir()
-        self._cleanup.callback(self._remove_unused_tables)
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._cleanup.close()
+        self._open_files.close()
 
     def append(self, name: str, rows: np.ndarray) -> None:
         """Add rows to the end of an array."""
@@ -159,7 +126,7 @@ class Writer:
         if name not in self._entries:
             file, shape = f"{len(self._entries)}.bin", [0, *rows.shape[1:]]
             self._entries[name] = {"file": file, "dtype": rows.dtype.str, "shape": shape, "crc": 0}
-            self._files[name] = self._cleanup.enter_context((self._folder / file).open("wb"))
+            self._files[name] = self._open_files.enter_context((self._folder / file).open("wb"))
         entry = self._entries[name]
         entry["shape"][0] += len(rows)
         entry["crc"] = zlib.crc32(rows.data, entry["crc"])
@@ -184,15 +151,19 @@ class Writer:
         tables = {"tables": self._folder.name, "arrays": self._entries}
         write_manifest(self._folder.parent, manifest | tables | {"version": VERSION})
 
-    def _remove_unused_tables(self) -> None:
-        try:
-            in_use = read_manifest(self._folder.parent)["tables"]
-        except (FileNotFoundError, DamagedIndexError):
-            in_use = None
-        for folder in self._folder.parent.glob(f"{TABLES}*"):
-            if folder.name != in_use:
-                # Windows keeps files that a reader has mapped. A later build removes them.
-                shutil.rmtree(folder, ignore_errors=True)
+
+def _remove_unused_tables(path: Path) -> None:
+    """Remove what was replaced, and what a build that failed or was killed left behind."""
+    try:
+        in_use = read_manifest(path)["tables"]
+    except (FileNotFoundError, DamagedIndexError):
+        in_use = None
+    except ValueError:  # the index belongs to a newer release
+        return
+    for folder in path.glob(f"{TABLES}*"):
+        if folder.name != in_use:
+            # Windows keeps files that a reader has mapped. A later build removes them.
+            shutil.rmtree(folder, ignore_errors=True)
 
 
 def _read_arrays(

@@ -53,16 +53,16 @@ def update(
     manifest["pairs"] = before["pairs"] if pairs is None else pairs
     # What was learned holds until as many items have been added as it was learned from.
     outgrown = before["added"] + added >= before["learned_from"]
-    unchanged = manifest == before and np.array_equal(previous, range(before["size"]))
-    if unchanged and not outgrown and not before["skipped"]:
+    extraction = Extraction(path, recipe, encoder, items, collection.origin.get("limits"), progress)
+    same = manifest == before and np.array_equal(previous[previous >= 0], range(before["size"]))
+    if same and not (outgrown or added) and extraction.retry(previous) == before["skipped"]:
         return
     # A new vocabulary needs every description, which only a small index has kept.
     if old and not (outgrown and (before["size"] <= SAMPLE or previous.max() < 0)):
-        encoder = replace(encoder, model=old.group("model"))
+        extraction.encoder = replace(encoder, model=old.group("model"))
     else:
         old, previous = None, np.full(len(items), -1)
 
-    extraction = Extraction(path, recipe, encoder, items, collection.origin.get("limits"), progress)
     with Writer(path) as writer:
         listed = np.arange(len(items))
         if items[0].load is not None:

@@ -14,8 +14,8 @@ from superqt import QElidingLabel
 from ...images import dinov2
 from ...progress import Progress
 from ...retrieval import Index, build_index, open_index
+from ...retrieval.cache import cache_folder
 from ...retrieval.features import BUILT_IN, DEFAULT_FEATURES
-from ...retrieval.storage import cache_folder
 from ...samples.collection import write_collection
 from ...viewer.planes import unwrap
 from ...viewer.search import current_image
