@@ -14,6 +14,14 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+@pytest.fixture(autouse=True, scope="session")
+def private_cache(tmp_path_factory):
+    """No test may write to the user's own cache folder."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("NAPARI_SLEUTH_CACHE", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
 @pytest.fixture
 def rng():
     return np.random.default_rng(0)

@@ -31,12 +31,17 @@ def atomic_write(path: PathLike) -> Iterator[Path]:
         draft.unlink(missing_ok=True)
 
 
+def csv_text(table: "pd.DataFrame") -> str:
+    """Return a table as CSV, with an apostrophe before text that looks like a formula."""
+    inert = table.rename(columns=_inert).astype(object).map(_inert)
+    return inert.to_csv(index=False, lineterminator="\n")
+
+
 def write_csv(table: "pd.DataFrame", path: PathLike) -> None:
-    """Write a table atomically, with an apostrophe before text that looks like a formula."""
+    """Write `csv_text` atomically."""
     with atomic_write(path) as draft:
         # Excel needs the byte-order mark to read UTF-8.
-        inert = table.rename(columns=_inert).astype(object).map(_inert)
-        inert.to_csv(draft, index=False, encoding="utf-8-sig")
+        draft.write_text(csv_text(table), "utf-8-sig", "backslashreplace", newline="")
 
 
 def _inert(cell: object) -> object:

@@ -21,6 +21,34 @@ contributions:
     - id: napari-sleuth.sample_retina
       title: Open the retina sample
       python_name: napari_sleuth.samples.outlines:retina
+    - id: napari-sleuth.sample_collection
+      title: Open the collection sample
+      python_name: napari_sleuth.samples.collection:collection
+    - id: napari-sleuth.read_outlines
+      title: Open outlines
+      python_name: napari_sleuth.viewer.trace.exchange:get_reader
+    - id: napari-sleuth.write_outlines
+      title: Save outlines
+      python_name: napari_sleuth.viewer.trace.exchange:write_layer
+    - id: napari-sleuth.read_detectors
+      title: Open a detector file
+      python_name: napari_sleuth.widgets.detect:get_reader
+    - id: napari-sleuth.sample_smear
+      title: Open the blood smear sample
+      python_name: napari_sleuth.samples.objects:smear
+    - id: napari-sleuth.sample_glyphs
+      title: Open the glyphs sample
+      python_name: napari_sleuth.samples.objects:glyphs
+  readers:
+    - command: napari-sleuth.read_detectors
+      filename_patterns: ["*.detectors"]
+    - command: napari-sleuth.read_outlines
+      filename_patterns: ["*.geojson", "*.roi", "*.zip"]
+  writers:
+    - command: napari-sleuth.write_outlines
+      display_name: outlines for QuPath or ImageJ
+      layer_types: [shapes]
+      filename_extensions: [.geojson, .zip]
   widgets:
     - command: napari-sleuth.trace
       display_name: Trace
@@ -45,3 +73,12 @@ contributions:
     - command: napari-sleuth.sample_retina
       key: retina
       display_name: Retina (dark ridges)
+    - command: napari-sleuth.sample_collection
+      key: collection
+      display_name: Collection (96 views to search)
+    - command: napari-sleuth.sample_smear
+      key: smear
+      display_name: Drawn blood smear (detect from boxes)
+    - command: napari-sleuth.sample_glyphs
+      key: glyphs
+      display_name: Glyphs in clutter (discover)

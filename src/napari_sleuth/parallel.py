@@ -1,7 +1,7 @@
 """The one code path for parallel work, on this machine or on a cluster."""
 
 import warnings
-from collections.abc import Callable, Iterable, Iterator, Sized
+from collections.abc import Callable, Generator, Iterable, Sized
 from typing import TypeVar
 
 from joblib import Parallel, delayed
@@ -16,7 +16,7 @@ def parallel_map(
     items: Iterable[Item],
     stage: str = "",
     progress: Progress = silent,
-) -> Iterator[Result]:
+) -> Generator[Result, None, None]:
     """Yield ``function(item)`` for each item, in order.
 
     The work runs in threads, or on a cluster under ``joblib.parallel_config(backend="dask")``.

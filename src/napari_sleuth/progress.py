@@ -44,11 +44,12 @@ class ProgressBar:
 
     def __init__(self) -> None:
         self._bar: tqdm | None = None
+        self._stage = ""
 
     def __call__(self, stage: str, done: int, total: int) -> None:
-        if self._bar is None or self._bar.desc != stage:
+        if self._bar is None or self._stage != stage:
             self.__exit__()
-            self._bar = tqdm(desc=stage, disable=None, leave=False)
+            self._bar, self._stage = tqdm(desc=stage, disable=None, leave=False), stage
         self._bar.total = total or None
         self._bar.update(done - self._bar.n)
 

@@ -91,7 +91,7 @@ def test_trace_edit_and_fill_with_the_mouse(window, qtbot):
     QTest.keyClick(window.canvas, Qt.Key.Key_Z, Qt.KeyboardModifier.ControlModifier)
     assert off_circle(shapes.data[0]) <= 1
 
-    panel.fill_button.click()
+    panel.outline_actions.buttons["Fill labels"].click()
     assert window.viewer.layers["disc outlines labels"].data[60, 70] == 1
     assert "live-wire" not in window.viewer.layers
 

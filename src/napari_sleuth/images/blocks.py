@@ -33,3 +33,8 @@ class BlockCache:
             part = self._block(y, x)[max(top - y, 0) : bottom - y, max(left - x, 0) : right - x]
             pixels[max(y - top, 0) :, max(x - left, 0) :][: part.shape[0], : part.shape[1]] = part
         return pixels
+
+
+def cached(image: Image) -> Image:
+    """Return an image from which small windows are quick to read."""
+    return image if isinstance(image, np.ndarray | BlockCache) else BlockCache(image)

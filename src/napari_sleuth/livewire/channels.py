@@ -1,5 +1,8 @@
 """An image's channels, on a common scale and without bad pixels."""
 
+from copy import copy
+from typing import Self
+
 import cv2
 import numpy as np
 from scipy import ndimage
@@ -66,6 +69,12 @@ class Channels:
             self._mixing = np.eye(len(spans), dtype=np.float32)
             self._mixing[:3, :3] = OPPONENTS
         self.noise = float(np.linalg.norm(noise if self._mixing is None else self._mixing * noise))
+
+    def of(self, image: Image) -> Self:
+        """Return another image with the same channels, under this exposure."""
+        other = copy(self)
+        other._image, other.shape = image, image.shape[:2]
+        return other
 
     def read(self, top: int, left: int, height: int, width: int) -> np.ndarray:
         """Return (channels, height, width) values. Border pixels repeat beyond the image."""

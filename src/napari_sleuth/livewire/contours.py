@@ -55,7 +55,7 @@ class Contour:
         segments = [np.round(segment / GRID) * GRID for segment in segments]
         vertices, anchors = _concatenate(segments, closed)
         if closed and len(vertices) < 3:
-            return cls.joined(segments[:1], closed=False)
+            return cls.joined(segments[:-1] or segments, closed=False)
         if closed and not shapely.Polygon(vertices).is_valid:
             # napari cannot draw a polygon that touches itself. Its outer boundary never does.
             stroke = shapely.LinearRing(vertices).buffer(0.2, quad_segs=1)

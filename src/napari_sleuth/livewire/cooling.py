@@ -25,5 +25,5 @@ class PathCooling:
         self._since = np.append(self._since[:same], np.full(len(path) - same, now))
         self._redraws = np.append(self._redraws[:same] + moved, np.zeros(len(path) - same, int))
         cold = np.count_nonzero((now - self._since >= SECONDS) & (self._redraws >= REDRAWS))
-        last = min(cold - 1, len(path) - 1 - SLACK)
+        last = min(int(cold) - 1, len(path) - 1 - SLACK)
         return path[last] if last >= SHORTEST else None

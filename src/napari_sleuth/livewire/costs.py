@@ -47,7 +47,8 @@ class AdaptiveCosts:
         self._training = None
         self._anchor_colour = None
         if training:
-            self._anchor_colour = gather(channels, feature, *self._anchor, 1, 1).colours
+            row, column = self._anchor
+            self._anchor_colour = gather(channels, feature, row, column, 1, 1).colours
         if training and len(contour) > 3:
             self._training = Training(channels, feature, contour, anchors)
         from_ends = np.minimum(*(np.hypot(*(contour - end).T) for end in contour[[0, -1]]))
@@ -59,7 +60,7 @@ class AdaptiveCosts:
         size = TILE + 2 * margin
         wide = gather(self._channels, self._feature, top - margin, left - margin, size, size)
         evidence = Evidence(*(crop(plane, margin) for plane in wide))
-        rows, columns = np.float32(np.arange(TILE) - (self._anchor - (top, left))[:, None])
+        rows, columns = (np.arange(TILE) - (self._anchor - (top, left))[:, None]).astype("f4")
         distance = np.sqrt(rows[:, None] ** 2 + columns**2)
 
         score = evidence.score + self._likeness(evidence, distance)
@@ -107,8 +108,9 @@ def _quantise(scores: np.ndarray) -> np.ndarray:
     """Pack (8, n) scores into n words of one byte a link, from 0 for `BEST` to 255 for `WORST`."""
     words = np.zeros(scores.shape[1], np.uint64)
     best, scale = np.float32(BEST), np.float32(255 / (BEST - WORST))
+    zero, top = np.float32(0), np.float32(255)
     for link in range(8):
         for i in range(len(words)):
-            level = min(max(np.int32((best - scores[link, i]) * scale), 0), 255)
+            level = np.int32(min(max((best - scores[link, i]) * scale, zero), top))
             words[i] |= np.uint64(level) << np.uint64(8 * link)
     return words

@@ -47,7 +47,7 @@ def reroute(
     stops += [] if point is None else [point]
     stops += [segment[-1] for segment in segments[anchor : anchor + 1]]
 
-    for known in [*before, stops[:1]]:
+    for known in [*before, stops[0][None]]:
         wire.follow(wire.clamp(known))
     for start, end in pairwise(stops):
         pixels = wire.path_to(wire.clamp(end), progress)

@@ -84,7 +84,7 @@ def crop(planes: np.ndarray, margin: int) -> np.ndarray:
 
 
 @njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
-def _structure_tensor(planes: np.ndarray, floor: float) -> np.ndarray:
+def _structure_tensor(planes: np.ndarray, floor: np.float32) -> np.ndarray:
     """Return Di Zenzo's multichannel gradient: magnitude, and cos and sin of twice its angle."""
     count, height, width = planes.shape
     out = np.zeros((3, height, width), np.float32)
@@ -105,7 +105,7 @@ def _structure_tensor(planes: np.ndarray, floor: float) -> np.ndarray:
     return out
 
 
-def _ridges(planes: np.ndarray, floor: float) -> np.ndarray:
+def _ridges(planes: np.ndarray, floor: np.float32) -> np.ndarray:
     """Return the strongest bright ridge of any scale and channel, as `_structure_tensor` does."""
     best = np.zeros((3, *planes.shape[1:]), np.float32)
     for sigma in RIDGE_SCALES:
@@ -115,7 +115,9 @@ def _ridges(planes: np.ndarray, floor: float) -> np.ndarray:
 
 
 @njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
-def _keep_stronger_ridge(plane: np.ndarray, sigma: float, floor: float, best: np.ndarray) -> None:
+def _keep_stronger_ridge(
+    plane: np.ndarray, sigma: float, floor: np.float32, best: np.ndarray
+) -> None:
     for y in range(1, plane.shape[0] - 1):
         above, row, below = plane[y - 1], plane[y], plane[y + 1]
         for x in range(1, len(row) - 1):

@@ -21,7 +21,7 @@ def links_of(path: np.ndarray) -> np.ndarray:
 
 def digital_line(vertices: ArrayLike) -> np.ndarray:
     """Return the 8-connected pixels of the straight lines through some vertices, none repeated."""
-    corners = np.round(vertices).astype(int)
+    corners = np.asarray(vertices).round().astype(int)
     steps = np.abs(np.diff(corners, axis=0)).max(axis=1)
     reached = np.concatenate([[0], np.cumsum(steps)])
     along = np.arange(reached[-1] + 1)

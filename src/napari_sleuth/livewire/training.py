@@ -38,7 +38,8 @@ class Training:
         near = distances <= REACH
         corner = contour[near].min(axis=0) - SIDE_DISTANCES[-1]
         size = contour[near].max(axis=0) + SIDE_DISTANCES[-1] + 1 - corner
-        evidence = gather(channels, feature, *corner, *size)
+        (top, left), (height, width) = corner, size
+        evidence = gather(channels, feature, top, left, height, width)
         points, normals = contour - corner, left_normals(contour)
 
         def profiles(planes: np.ndarray, which: np.ndarray, offsets: np.ndarray) -> np.ndarray:
@@ -51,8 +52,8 @@ class Training:
         on_border = ((contour == 0) | (contour == np.subtract(channels.shape, 1))).any(axis=1)
         weights[on_border[near]] *= 0.01
         weights /= weights.sum()
-        left, right = (profiles(evidence.colours, near, side * SIDE_DISTANCES) for side in (1, -1))
-        self._fit_sides(left, right, weights)
+        sides = [profiles(evidence.colours, near, side * SIDE_DISTANCES) for side in (1, -1)]
+        self._fit_sides(sides[0], sides[1], weights)
         strengths = evidence.strength[tuple(points[near].T)]
         self._log_strength = float(weights @ np.log(strengths + self._floor))
 
@@ -102,7 +103,7 @@ class Training:
         densities = [
             ndimage.gaussian_filter(c.reshape(shape), 1.1, mode="constant") for c in counts
         ]
-        self._densities = np.float32(np.reshape(densities, (2, -1)) / np.max(densities))
+        self._densities = (np.reshape(densities, (2, -1)) / np.max(densities)).astype(np.float32)
 
     def _bins(self, colours: np.ndarray) -> np.ndarray:
         projected = np.einsum("ij,jyx->iyx", self._axes, colours - self._centre[:, None, None])

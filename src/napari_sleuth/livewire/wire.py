@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..images import check_image, tiles
-from ..images.blocks import BlockCache
+from ..images.blocks import cached
 from ..progress import Progress, silent, track
 from .channels import Channels
 from .costs import AdaptiveCosts, Costs
@@ -70,7 +70,7 @@ class LiveWire:
                 f"An image of shape {image.shape} has {image.shape[2]} channels; the limit is "
                 f"{MOST_CHANNELS}. Put the channels last, or take one slice of a stack."
             )
-        self._image = image if isinstance(image, np.ndarray | BlockCache) else BlockCache(image)
+        self._image = cached(image)
         self._feature, self._preset, self._training = feature, costs, training
         self._segments: list[np.ndarray] = []  # the first is the first anchor alone
         self._search: PathSearch | None = None
@@ -92,7 +92,7 @@ class LiveWire:
 
     def anchor(self, point: ArrayLike, progress: Progress = silent) -> None:
         """Accept the wire up to exactly this point, train on it, and start anew from there."""
-        self.follow(self.path_to(point, progress) if self._segments else [point])
+        self.follow(self.path_to(point, progress) if self._segments else [self._pixel(point)])
 
     def follow(self, points: ArrayLike) -> None:
         """Accept straight lines through points, whatever the image shows, as one segment."""
@@ -132,7 +132,7 @@ class LiveWire:
 
     def clamp(self, points: ArrayLike) -> np.ndarray:
         """Return the pixels of the image that are nearest to (..., 2) points."""
-        return np.round(points).clip(0, np.subtract(self._image.shape[:2], 1)).astype(int)
+        return np.asarray(points).round().clip(0, np.subtract(self._image.shape[:2], 1)).astype(int)
 
     def snap(self, point: ArrayLike, radius: float = 6) -> tuple[int, int]:
         """Return the strongest edge or ridge pixel within `radius`, or the point if none is."""
@@ -183,7 +183,7 @@ class LiveWire:
         return self._segments
 
     def _pixel(self, point: ArrayLike) -> tuple[int, int]:
-        row, column = self._pixels([point])[0].tolist()
+        row, column = self._pixels(np.asarray(point)[None])[0].tolist()
         return row, column
 
     def _pixels(self, points: ArrayLike) -> np.ndarray:

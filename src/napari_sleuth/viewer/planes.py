@@ -141,11 +141,12 @@ class _LazySlice:
         )
 
     def __getitem__(self, window: Any) -> np.ndarray:
-        rows, columns, *channels = (*np.index_exp[window], slice(None), slice(None))
+        parts = window if isinstance(window, tuple) else (window,)
+        rows, columns, channels = (*parts, slice(None), slice(None))[:3]
         key = list(self._key)
         key[self._axes[0]], key[self._axes[1]] = rows, columns
         block = np.asarray(self._data[tuple(key)])
-        return block[..., channels[0]] if len(channels) == 3 else block
+        return block[..., channels] if len(parts) == 3 else block
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
         return np.asarray(self[:, :], dtype)

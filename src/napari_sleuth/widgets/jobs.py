@@ -34,6 +34,20 @@ def main_thread_caller() -> Callable[[Callable[[], None]], object]:
     return _relay().requested.emit
 
 
+_pending_slots: set[Callable[..., None]] = set()
+
+
+def _call_when_destroyed(widget: QWidget, functions: list[Callable[[], None]]) -> None:
+    def slot(*_: object) -> None:
+        _pending_slots.discard(slot)
+        for function in functions:
+            function()
+
+    # Held only by the widget, the slot would be half collected by the time that it is called.
+    _pending_slots.add(slot)
+    widget.destroyed.connect(slot)
+
+
 class _Job:
     """A function on its own thread. It touches no Qt object, so it may outlive its panel."""
 
@@ -76,6 +90,8 @@ class JobRunner(QWidget):
 
         self._job: _Job | None = None
         self._last: _Job | None = None
+        self._cancellers: list[Callable[[], None]] = []
+        _call_when_destroyed(self, self._cancellers)
         self._timer = QTimer(self, interval=POLL_MS)
         self._timer.timeout.connect(self._poll)
         self._set_job(None)
@@ -93,7 +109,7 @@ class JobRunner(QWidget):
         """
         self.cancel()
         self._last = job = _Job(work, on_done)
-        self.destroyed.connect(lambda *_, stop=job.cancelled.set: stop())
+        self._cancellers[:] = [job.cancelled.set]
         self.say("")
         self._set_job(job)
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...images.blocks import BlockCache
+from ...images.blocks import cached
 from ...livewire import LiveWire
 from ...livewire.contours import Contour
 from ...livewire.cooling import PathCooling
@@ -32,6 +32,11 @@ class Draft:
 
     _plane: Plane
     _wire: LiveWire
+    _backwards: LiveWire | None  # the same contour, from its other end
+    _stroke: list[np.ndarray]  # freehand points since the last anchor
+    _resumed: Contour | None
+    _cooling: PathCooling
+    _sketch: Sketch
 
     def __init__(self, plane: Plane, settings: TraceSettings) -> None:
         self._settings = settings
@@ -118,7 +123,7 @@ class Draft:
     def cancel(self) -> None:
         """Forget the contour."""
         self._wire = self._settings.wire(self._pixels)
-        self._resumed: Contour | None = None
+        self._resumed = None
         self._anchors_changed()
 
     def sketch(self) -> Sketch:
@@ -137,9 +142,8 @@ class Draft:
         return wire
 
     def _open(self, plane: Plane) -> None:
-        pixels = plane.pixels
         self._plane = plane
-        self._pixels = pixels if isinstance(pixels, np.ndarray) else BlockCache(pixels)
+        self._pixels = cached(plane.pixels)
         self.cancel()
 
     def _live(self, pointer: Pointer, progress: Progress) -> np.ndarray:
@@ -187,8 +191,8 @@ class Draft:
         self._stroke = []
 
     def _anchors_changed(self) -> None:
-        self._stroke: list[np.ndarray] = []
-        self._backwards: LiveWire | None = None
+        self._stroke = []
+        self._backwards = None
         self._cooling = PathCooling()
         self._sketch = self.sketch()
 

@@ -8,7 +8,7 @@ import numpy as np
 import shapely
 from napari.layers import Shapes
 
-from ...images.blocks import BlockCache
+from ...images.blocks import cached
 from ...livewire.contours import Contour
 from ...livewire.editing import insert_anchor, reroute
 from ...progress import Progress
@@ -64,7 +64,7 @@ class EditTool(MouseTool):
         plane, contour = pointer.plane, old
         if anchor is None:
             contour, anchor = insert_anchor(old, plane.from_data(pointer.data))
-        move = partial(self._reroute, plane, BlockCache(plane.pixels), contour, anchor)
+        move = partial(self._reroute, plane, cached(plane.pixels), contour, anchor)
 
         self._dragging, layer.mouse_pan, moved = True, False, False
         yield

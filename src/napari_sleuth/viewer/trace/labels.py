@@ -1,5 +1,8 @@
 """Filling outlines into a Labels layer."""
 
+from collections import defaultdict
+from typing import Any
+
 import numpy as np
 from napari.components import ViewerModel
 from napari.layers import Image as ImageLayer
@@ -7,17 +10,23 @@ from napari.layers import Labels, Shapes
 from skimage import draw
 
 from ...livewire.grid import digital_line
+from ...outlines import OPEN_KINDS, boundary
 from ..planes import placement, transfer
-from .measures import OPEN_TYPES, boundary, column
+from .measures import column
 
 MOST_PIXELS = 2**31
 Index = tuple[np.ndarray, ...]
 
 
+def fits_in_memory(image: ImageLayer) -> bool:
+    """Return whether a Labels layer may be made for an image."""
+    return np.prod(image.level_shapes[0][: image.ndim], dtype=float) <= MOST_PIXELS
+
+
 def new_labels(viewer: ViewerModel, image: ImageLayer, name: str) -> Labels:
     """Add an empty Labels layer on the pixel grid of an image."""
     shape = tuple(int(length) for length in image.level_shapes[0][: image.ndim])
-    if np.prod(shape, dtype=float) > MOST_PIXELS:
+    if not fits_in_memory(image):
         raise ValueError(
             f"A Labels layer for “{image.name}” would exceed {MOST_PIXELS:,} pixels. "
             "Save the outlines as GeoJSON instead, or crop the image."
@@ -28,29 +37,35 @@ def new_labels(viewer: ViewerModel, image: ImageLayer, name: str) -> Labels:
 
 
 def fill(viewer: ViewerModel, shapes: Shapes, labels: Labels) -> int:
-    """Paint every shape with a label of its own, as one undo step. Return how many were painted.
+    """Paint every shape as its own object, in one undo step. Return how many were painted.
 
-    The `label` feature links each shape to its label. Filling again updates the same labels, and
-    leaves alone those that came from elsewhere.
+    The `label` feature links each shape to its label, which shapes on several slices may share.
+    Filling again updates the same labels, and leaves alone those that came from elsewhere.
     """
     if labels.multiscale:
         raise ValueError(f"“{labels.name}” is multiscale, and napari cannot paint on it.")
     name = column(shapes, "label")
-    known = shapes.features[name].to_numpy()
-    assigned, regions, stale = np.zeros(shapes.nshapes, int), [], []
-    fresh = max(int(labels.data.max()), int(known.max(initial=0))) + 1
+    known, assigned = shapes.features[name].tolist(), np.zeros(shapes.nshapes, int)
+    objects: dict[Any, dict[tuple, tuple[int, Index]]] = defaultdict(dict)
     for row, (data, kind) in enumerate(zip(shapes.data, shapes.shape_type, strict=True)):
         vertices = transfer(boundary(data, kind), shapes, labels, viewer.dims.point)
-        region = rasterise(vertices, kind not in OPEN_TYPES, labels.data.shape)
-        if not len(region[0]):
-            continue
-        label = int(known[row])
-        if label and label not in assigned and (labels.data[region] == label).any():
-            stale.append(_patch_under(labels, region, label))
-        else:
+        region = rasterise(vertices, kind not in OPEN_KINDS, labels.data.shape)
+        plane = tuple(np.round(np.delete(vertices[0], _spanned(vertices))))
+        if len(region[0]):
+            # One object has one shape in each plane. A second is a copy, and another object.
+            alone = not known[row] or plane in objects.get(known[row], ())
+            objects[(row,) if alone else known[row]][plane] = row, region
+
+    highest = int(labels.data.max())
+    fresh, regions, stale = max([highest, *known]) + 1, [], []
+    for label, parts in objects.items():
+        painted = [region for _, region in parts.values() if _shows(labels, region, label)]
+        stale += [_patch_under(labels, region, label) for region in painted]
+        if not painted and (isinstance(label, tuple) or label <= highest):
             label, fresh = fresh, fresh + 1
-        assigned[row] = label
-        regions.append((region, label))
+        for row, region in parts.values():
+            assigned[row] = label
+            regions.append((region, label))
     if assigned.max(initial=0) > np.iinfo(labels.data.dtype).max:
         raise ValueError(f"“{labels.name}” holds {labels.data.dtype}, too small for more labels.")
     with labels.block_history():
@@ -64,17 +79,27 @@ def fill(viewer: ViewerModel, shapes: Shapes, labels: Labels) -> int:
 
 def rasterise(vertices: np.ndarray, closed: bool, shape: tuple[int, ...]) -> Index:
     """Index the pixels whose centres a flat polygon covers, or that a path visits."""
-    axes = np.sort(np.argsort(np.ptp(vertices, axis=0), kind="stable")[-2:])
+    axes = _spanned(vertices)
     flat = vertices[:, axes]
     if closed:
         corner = np.floor(flat.min(axis=0)).clip(0).astype(int)
         size = np.array(shape)[axes] - corner
-        pixels = np.transpose(draw.polygon(*(flat - corner).T, tuple(size.clip(0)))) + corner
+        rows, columns = (flat - corner).T
+        pixels = np.transpose(draw.polygon(rows, columns, tuple(size.clip(0)))) + corner
     else:
         pixels = digital_line(flat)
     points = np.tile(np.round(vertices[0]).astype(int), (len(pixels), 1))
     points[:, axes] = pixels
     return tuple(points[((points >= 0) & (points < shape)).all(axis=1)].T)
+
+
+def _spanned(vertices: np.ndarray) -> np.ndarray:
+    """Return the two axes in whose plane a shape lies."""
+    return np.sort(np.argsort(np.ptp(vertices, axis=0), kind="stable")[-2:])
+
+
+def _shows(labels: Labels, region: Index, label: Any) -> bool:
+    return not isinstance(label, tuple) and bool((labels.data[region] == label).any())
 
 
 def _patch_under(labels: Labels, region: Index, label: int) -> Index:

@@ -5,11 +5,12 @@ from typing import Any
 import numpy as np
 from napari.layers import Shapes
 
+from ...outlines import OPEN_KINDS, boundary
 from ..planes import linear_map
 
 PLACEMENT_EVENTS = ("scale", "translate", "rotate", "shear", "affine")
-OPEN_TYPES = ("line", "path")
-EMPTY_VALUES = {"length": np.nan, "area": np.nan, "anchors": "", "label": 0}
+COLUMNS = "traced features"  # in a layer's metadata: the name that each of ours has there
+EMPTY_VALUES = {"length": np.nan, "area": np.nan, "anchors": "", "label": 0, "score": np.nan}
 
 
 def column(layer: Shapes, name: str) -> str:
@@ -17,7 +18,7 @@ def column(layer: Shapes, name: str) -> str:
 
     A column of the user's that has the same name is left alone.
     """
-    names = layer.metadata.setdefault("traced features", {})
+    names = layer.metadata.setdefault(COLUMNS, {})
     names.setdefault(name, f"{name}_traced" if name in layer.features else name)
     if names[name] not in layer.features:
         empty, defaults = {names[name]: EMPTY_VALUES[name]}, layer.feature_defaults.copy()
@@ -39,7 +40,7 @@ def measure(layer: Shapes) -> None:
     for data, kind in zip(layer.data, layer.shape_type, strict=True):
         points = boundary(data, kind) @ to_world
         points -= points[0]
-        closed = kind not in OPEN_TYPES
+        closed = kind not in OPEN_KINDS
         steps = np.diff(points, axis=0, append=points[: int(closed)])
         lengths.append(np.linalg.norm(steps, axis=1).sum())
         # The shoelace formula, for a plane at any angle to the world's axes.
@@ -50,16 +51,6 @@ def measure(layer: Shapes) -> None:
         layer.features[name] = np.array(values, float)
     layer.refresh_text()
     layer.events.features()
-
-
-def boundary(data: np.ndarray, kind: str) -> np.ndarray:
-    """Return the vertices of any shape. napari stores an ellipse as the box around it."""
-    data = np.asarray(data, float)
-    if kind != "ellipse":
-        return data
-    angles = np.linspace(0, 2 * np.pi, 180, endpoint=False)[:, None]
-    first, second = (data[1] - data[0]) / 2, (data[3] - data[0]) / 2
-    return data.mean(axis=0) + np.cos(angles) * first + np.sin(angles) * second
 
 
 def _on_change(event: Any) -> None:

@@ -14,15 +14,15 @@ from napari.layers import Shapes
 
 from ...livewire.contours import Contour
 from ..planes import Plane, camera, linear_map, placement, transfer
-from .measures import column, keep_measured
+from .measures import COLUMNS, EMPTY_VALUES, column, keep_measured
 
+STYLE = {"edge_color": "#ffd21e", "face_color": "#ffd21e30", "opacity": 1}
 _ANCHORS = re.compile(r"(\d+):((?: \d+)+)(?: \+)?")
 
 
-def new_target(viewer: ViewerModel, image: ImageLayer) -> Shapes:
+def new_target(viewer: ViewerModel, image: ImageLayer, word: str = "outlines") -> Shapes:
     """Add an empty layer for the outlines of an image."""
-    style = {"edge_color": "#ffd21e", "face_color": "#ffd21e30", "opacity": 1}
-    return viewer.add_layer(Shapes(name=f"{image.name} outlines", **style, **placement(image)))
+    return viewer.add_layer(Shapes(name=f"{image.name} {word}", **STYLE, **placement(image)))
 
 
 def add_contours(
@@ -42,6 +42,10 @@ def add_contours(
         # An outline traced from afar would be too thin to see.
         edge_width=max(target.current_edge_width, 1 / (camera(viewer).zoom * pixel_size)),
     )
+    # napari gives a new shape the features of the one that was last selected.
+    for ours, own in target.metadata[COLUMNS].items():
+        if own in target.features:
+            target.features.loc[first:, own] = EMPTY_VALUES[ours]
     target.features.loc[first:, name] = [_describe(each, interrupted) for _, each in contours]
     keep_measured(target)
 
@@ -72,7 +76,7 @@ def contours_on(
     viewer: ViewerModel, target: Shapes, plane: Plane, *, interrupted_only: bool = False
 ) -> Iterator[tuple[int, Contour]]:
     """Yield the row of each polygon and path in a plane, and its contour."""
-    name = target.metadata.get("traced features", {}).get("anchors")
+    name = target.metadata.get(COLUMNS, {}).get("anchors")
     notes = target.features[name].tolist() if name in target.features else [""] * target.nshapes
     data, kinds = target.data, target.shape_type
     rows = [

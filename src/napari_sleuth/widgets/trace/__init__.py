@@ -1,5 +1,6 @@
-"""The Trace panel, and the console line that turns its tool on."""
+"""The Trace panel and its console lines."""
 
-from .panel import TracePanel, trace
+from .console import carry, fill_between, outline_rest, trace
+from .panel import TracePanel
 
-__all__ = ["TracePanel", "trace"]
+__all__ = ["TracePanel", "carry", "fill_between", "outline_rest", "trace"]

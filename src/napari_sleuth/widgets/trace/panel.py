@@ -1,28 +1,27 @@
 """The Trace panel."""
 
 from collections.abc import Callable
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from functools import partial
-from typing import Any
 
 import napari
-from napari.layers import Image, Shapes
+from napari.layers import Shapes
 from qtpy.QtCore import QTimer
 from qtpy.QtGui import QHideEvent
 from qtpy.QtWidgets import QHBoxLayout, QLabel, QPushButton, QVBoxLayout, QWidget
 
 from ...livewire.wire import compile_kernels
 from ...viewer.planes import unwrap
-from ...viewer.trace.commands import default_image, default_target, fill_labels
+from ...viewer.trace.commands import default_image, default_target
 from ...viewer.trace.editing import EditTool
 from ...viewer.trace.tool import MouseTool
 from ...viewer.trace.tracing import TraceTool
-from ..docks import open_panel
 from ..jobs import JobRunner, main_thread_caller
+from .actions import OutlineActions
 from .costs import CostView
 from .form import NEW_LAYER, read_settings, trace_form
 
-HINTS = {
+HINTS: dict[type, dict[str, str]] = {
     TraceTool: {
         "Click": "anchor",
         "Double-click": "anchor and finish",
@@ -55,16 +54,17 @@ class TracePanel(QWidget):
         self.costs = CostView(self.jobs)
         self.form = trace_form(viewer)
         self.form.append(self.costs.switch)
-        self.buttons = {TraceTool: QPushButton("Trace"), EditTool: QPushButton("Edit anchors")}
-        self.fill_button = QPushButton("Fill labels")
-        self.fill_button.setToolTip("Paint the outlines into a Labels layer. Ctrl+Z undoes it.")
+        self.buttons: dict[type, QPushButton] = {
+            TraceTool: QPushButton("Trace"),
+            EditTool: QPushButton("Edit anchors"),
+        }
+        self.outline_actions = OutlineActions(self)
         self.hints = QLabel(wordWrap=True)
         self._lay_out()
 
         for kind, button in self.buttons.items():
             button.setCheckable(True)
             button.clicked.connect(partial(self._toggle, kind))
-        self.fill_button.clicked.connect(self._fill)
         self.form.image.changed.connect(self._on_image)
         self.form.target.changed.connect(self._on_target)
         for name in asdict(read_settings(self.form)):
@@ -72,14 +72,13 @@ class TracePanel(QWidget):
         events = viewer.layers.events
         for emitter in (events.inserted, events.removed, events.reordered, events.renamed):
             emitter.connect(self._on_layers)
-            self.destroyed.connect(lambda *_, e=emitter, c=self._on_layers: e.disconnect(c))
         self._watch = QTimer(self, interval=SLOW_MS)
         self._watch.timeout.connect(self._on_tick)
         self._was_busy = False
 
         if self.form.image.choices:
             self.form.image.value = default_image(viewer)
-            self._on_image()
+        self._on_image()
         self._show_state()
         self.jobs.start(compile_kernels, lambda _: None)
 
@@ -103,6 +102,15 @@ class TracePanel(QWidget):
         if self.tool is not None:
             self.tool.stop()
 
+    def attempt(self, action: Callable[[], object]) -> None:
+        """Do what a button does, and show on the status line why it could not be done."""
+        self.jobs.say("")
+        try:
+            action()
+        except (ValueError, OSError) as error:
+            self.jobs.say(str(error))
+        self._show_state()
+
     @property
     def target(self) -> Shapes | None:
         """The chosen Shapes layer."""
@@ -121,25 +129,12 @@ class TracePanel(QWidget):
             tools.addWidget(button)
         layout = QVBoxLayout(self)
         layout.addLayout(tools)
-        for widget in (self.form.native, self.fill_button, self.jobs, self.hints):
+        for widget in (self.form.native, self.outline_actions, self.jobs, self.hints):
             layout.addWidget(widget)
         layout.addStretch()
 
     def _toggle(self, kind: type[MouseTool], *_: object) -> None:
-        self._attempt(self.stop if isinstance(self.tool, kind) else partial(self.start, kind))
-
-    def _fill(self) -> None:
-        self.stop()
-        image = self.form.image.value
-        self._attempt(partial(fill_labels, self.viewer, self.target, image=image))
-
-    def _attempt(self, action: Callable[[], object]) -> None:
-        self.jobs.say("")
-        try:
-            action()
-        except ValueError as error:
-            self.jobs.say(str(error))
-        self._show_state()
+        self.attempt(self.stop if isinstance(self.tool, kind) else partial(self.start, kind))
 
     def _on_layers(self, event: object) -> None:
         before = self.form.image.value
@@ -150,12 +145,13 @@ class TracePanel(QWidget):
 
     def _on_image(self) -> None:
         self.stop()
-        if (image := self.form.image.value) is not None:
+        self.outline_actions.show_for(image := self.form.image.value)
+        if image is not None:
             self.form.target.value = default_target(self.viewer, image) or NEW_LAYER
 
     def _on_target(self) -> None:
         if self.tool is not None:
-            self._attempt(partial(self.start, type(self.tool)))
+            self.attempt(partial(self.start, type(self.tool)))
 
     def _on_settings(self) -> None:
         # The paper has no ridge costs.
@@ -186,41 +182,3 @@ class TracePanel(QWidget):
                 text = f"<table>{''.join(rows)}</table>"
         self.hints.setText(text)
         self._watch.stop() if self.tool is None else self._watch.start()
-
-
-def trace(
-    viewer: napari.Viewer,
-    image: Image | None = None,
-    target: Shapes | None = None,
-    *,
-    edit: bool = False,
-    **settings: Any,
-) -> MouseTool:
-    """Open the Trace panel and turn the live-wire on.
-
-    Parameters
-    ----------
-    viewer
-        The viewer.
-    image, target
-        The layers. By default they are the selected ones, or else the top image and its outlines.
-    edit
-        Edit the anchors of finished contours, rather than trace new ones.
-    **settings
-        `feature`, `costs`, `training`, `snap`, `cooling`, `simplify` and `closed`.
-        Those left out stay as the panel has them.
-
-    Returns
-    -------
-    MouseTool
-        The tool, whose ``stop()`` turns it off.
-    """
-    image = unwrap(image or default_image(viewer))
-    panel = open_panel(viewer, "Trace")
-    chosen = replace(read_settings(panel.form), **settings)
-    panel.stop()
-    panel.form.image.value = image
-    panel.form.target.value = unwrap(target or default_target(viewer, image)) or NEW_LAYER
-    for name, value in asdict(chosen).items():
-        panel.form[name].value = value
-    return panel.start(EditTool if edit else TraceTool)

@@ -1,0 +1,5 @@
+"""The `napari-sleuth` command: batch work, with no Qt and no display."""
+
+from .commands import app
+
+__all__ = ["app"]

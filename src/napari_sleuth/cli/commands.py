@@ -1,0 +1,190 @@
+"""The commands. Each imports its engine when it runs, so that --help answers at once."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from typer import Argument, Option
+
+from .running import emit, job, say, table_path
+
+app = typer.Typer(
+    help="Find objects and similar images in folders and slides.\n\n"
+    "Exit codes: 0 done, 1 bad input, 2 wrong usage, 130 interrupted.",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+)
+
+Output = Annotated[
+    Path | None,
+    Option("--output", "-o", callback=table_path, help="A .csv or .json file, not the terminal."),
+]
+AsJson = Annotated[bool, Option("--json", help="Print JSON, not CSV.")]
+Report = Annotated[Path | None, Option(help="Also write a self-contained HTML page.")]
+Scheduler = Annotated[str | None, Option(help="The address of a Dask cluster to do the work.")]
+Bank = Annotated[Path, Option("--output", "-o", help="The .detectors file to write.")]
+
+
+@app.command()
+def index(
+    images: Annotated[Path, Argument(exists=True, help="A folder, an OME-Zarr or a tiled TIFF.")],
+    output: Annotated[
+        Path | None, Option("--output", "-o", help="A folder for the index, not the cache.")
+    ] = None,
+    features: Annotated[str, Option(help="Separated by commas.")] = "bow,vlad,gist,hsv",
+    tile: Annotated[int, Option(help="The side of a slide's tiles, in pixels.")] = 512,
+    scheduler: Scheduler = None,
+) -> None:
+    """Index a folder or the tiles of a slide, or update its index. Prints where the index is.
+
+    \b
+    Examples:
+      napari-sleuth index photos
+      napari-sleuth index slide.ome.zarr --tile 256 -o slide.index
+    """
+    from ..images.slides import Slide, is_slide
+    from ..retrieval import build_index
+    from ..retrieval.collection import from_tiles
+
+    with job(scheduler=scheduler) as progress:
+        source: Any = images
+        if is_slide(images):
+            source = from_tiles(str(images.resolve()), Slide(images), tile, progress)
+        names = [name.strip().lower() for name in features.split(",")]
+        built = build_index(source, names, output, progress=progress)
+    for path, cause in built.skipped.items():
+        say(f"Skipped {path}: {cause}")
+    say(f"Indexed {len(built):,} images.")
+    typer.echo(built.path)
+
+
+@app.command()
+def search(
+    index: Annotated[Path, Argument(exists=True, help="An index, or the folder that it is of.")],
+    queries: Annotated[list[str], Argument(help="Image files, or the names of indexed items.")],
+    limit: Annotated[int, Option("--limit", "-n", min=1, help="Results for each query.")] = 20,
+    rerank: Annotated[bool, Option(help="Re-rank by fusion and diffusion.")] = True,
+    output: Output = None,
+    as_json: AsJson = False,
+    report: Report = None,
+) -> None:
+    """List the indexed images that are most like each query.
+
+    \b
+    Examples:
+      napari-sleuth search photos tower.jpg
+      napari-sleuth search photos a.jpg b.jpg -n 5 -o results.csv --report results.html
+    """
+    import pandas as pd
+
+    from ..retrieval import open_index
+    from .reports import write_search_report
+
+    with job(output, report) as progress:
+        opened = open_index(index)
+        results = opened.search_many(queries, limit, rerank, progress=progress)
+        tables = [
+            table.assign(query=query, rank=range(1, len(table) + 1))
+            for query, table in zip(queries, results, strict=True)
+        ]
+        emit(pd.concat(tables)[["query", "rank", "path", "score"]], output, as_json)
+        if report is not None:
+            write_search_report(report, opened, queries, results)
+
+
+@app.command()
+def train(
+    boxes: Annotated[Path, Argument(exists=True, help="CSV, COCO JSON, or PASCAL VOC XML files.")],
+    images: Annotated[Path, Argument(exists=True, help="The folder of the images, or one slide.")],
+    output: Bank,
+    label: Annotated[list[str] | None, Option(help="Train only this label. Repeatable.")] = None,
+    mirror: Annotated[bool, Option(help="Also find mirror images.")] = True,
+    rotate: Annotated[bool, Option(help="Search at 24 angles.")] = False,
+) -> None:
+    """Train one detector for each label of some boxes.
+
+    \b
+    Examples:
+      napari-sleuth train boxes.csv smears -o cells.detectors
+      napari-sleuth train annotations/ smears --label Platelets -o platelets.detectors
+    """
+    from ..patches import read_boxes, train_detectors
+    from .inputs import boxes_by_image
+
+    with job(output) as progress:
+        examples = boxes_by_image(read_boxes(boxes), images, label)
+        bank = train_detectors(*examples, mirror=mirror, rotate=rotate, warn=say, progress=progress)
+        bank.save(output)
+    say(f"Saved {', '.join(bank.names)} to {output}.")
+
+
+@app.command()
+def discover(
+    images: Annotated[Path, Argument(exists=True, help="A folder of images.")],
+    output: Bank,
+    background: Annotated[
+        Path | None, Option(exists=True, help="A folder that the patches should not occur in.")
+    ] = None,
+    count: Annotated[int, Option("--count", "-n", min=1, help="The most detectors.")] = 200,
+    patch_size: Annotated[float | None, Option(help="The smallest patch, in pixels.")] = None,
+    method: Annotated[str, Option(help="lda, or the published svm.")] = "lda",
+    seed: int = 0,
+    checkpoint: Annotated[Path | None, Option(help="A folder to resume from.")] = None,
+    report: Report = None,
+    scheduler: Scheduler = None,
+) -> None:
+    """Find the patches that recur in some images, and set them apart from others.
+
+    \b
+    Examples:
+      napari-sleuth discover treated -o treated.detectors --report treated.html
+      napari-sleuth discover treated --background control -n 50 -o treated.detectors
+    """
+    from ..patches import discover_patches
+    from .reports import write_discovery_report
+
+    with job(output, report, scheduler=scheduler) as progress:
+        bank = discover_patches(
+            images,
+            background,
+            count,
+            method=method,
+            patch_size=patch_size,
+            seed=seed,
+            checkpoint=checkpoint,
+            warn=say,
+            progress=progress,
+        )
+        bank.save(output)
+        if report is not None:
+            write_discovery_report(report, bank, images.resolve().name)
+    say(f"Saved {len(bank)} detectors to {output}.")
+
+
+@app.command()
+def detect(
+    detectors: Annotated[Path, Argument(exists=True, help="A file from train or discover.")],
+    images: Annotated[list[Path], Argument(exists=True, help="Images, folders or slides.")],
+    threshold: Annotated[float, Option(min=0, max=1, help="The lowest score kept.")] = 0.5,
+    limit: Annotated[int | None, Option("--limit", "-n", min=1, help="Hits an image.")] = None,
+    counts: Annotated[bool, Option("--counts", help="Count the hits, not list them.")] = False,
+    output: Output = None,
+    as_json: AsJson = False,
+    scheduler: Scheduler = None,
+) -> None:
+    """Find objects. Each hit is a row: image, top, left, bottom, right, score, detector.
+
+    \b
+    Examples:
+      napari-sleuth detect cells.detectors smears --counts
+      napari-sleuth detect cells.detectors slide.ome.zarr -o hits.csv
+    """
+    from ..patches import load_detectors
+    from .batches import count_hits, detect_in, list_hits
+
+    with job(output, scheduler=scheduler) as progress:
+        bank = load_detectors(detectors)
+        found = detect_in(bank, images, threshold, limit, progress)
+        emit(count_hits(found, bank.names) if counts else list_hits(found), output, as_json)

@@ -1,0 +1,69 @@
+"""What every command shares: progress, errors, clusters and tables."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import typer
+
+from ..files import atomic_write, csv_text, write_csv
+from ..progress import Progress, ProgressBar
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+@contextmanager
+def job(*outputs: Path | None, scheduler: str | None = None) -> Iterator[Progress]:
+    """Run a command's work with a progress bar. A fault that the user can mend exits with 1."""
+    try:
+        # Hours of work must not be lost to a mistyped output path.
+        for output in filter(None, outputs):
+            if output.is_dir() or not output.parent.is_dir():
+                raise FileNotFoundError(
+                    f"Cannot write {output}: name a file in an existing folder."
+                )
+        with ExitStack() as stack:
+            if scheduler is not None:
+                _join_cluster(scheduler, stack)
+            yield stack.enter_context(ProgressBar())
+    except (ValueError, OSError, ImportError) as error:
+        say(f"Error: {error}")
+        raise typer.Exit(1) from error
+
+
+def say(message: str) -> None:
+    """Tell the user something, outside the output that a pipe would carry."""
+    typer.echo(message, err=True)
+
+
+def table_path(path: Path | None) -> Path | None:
+    """Check, as the options are parsed, that a table can be written under a name."""
+    if path is not None and path.suffix.lower() not in (".csv", ".json"):
+        raise typer.BadParameter("The name must end in .csv or .json.")
+    return path
+
+
+def emit(table: "pd.DataFrame", output: Path | None, as_json: bool) -> None:
+    """Write a table to a file in the format of its name, or else to standard output."""
+    as_json = as_json if output is None else output.suffix.lower() == ".json"
+    if output is None:
+        sys.stdout.write(table.to_json(orient="records") + "\n" if as_json else csv_text(table))
+    elif as_json:
+        with atomic_write(output) as draft:
+            table.to_json(draft, orient="records")
+    else:
+        write_csv(table, output)
+
+
+def _join_cluster(scheduler: str, stack: ExitStack) -> None:
+    import joblib
+
+    try:
+        from distributed import Client
+    except ImportError as error:
+        raise ImportError('--scheduler needs Dask: install the "cluster" extra.') from error
+    stack.enter_context(Client(scheduler))
+    stack.enter_context(joblib.parallel_config(backend="dask"))

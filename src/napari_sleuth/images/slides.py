@@ -1,0 +1,71 @@
+"""Slides on disk, read a window at a time: OME-Zarr, and tiled or pyramidal TIFF."""
+
+import weakref
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import tifffile
+import zarr
+
+from ..files import PathLike
+
+
+class Slide:
+    """The full-resolution level of a slide, as a lazy (rows, columns[, channels]) image.
+
+    Of a stack, it shows the first frame and the middle Z slice, as `read_image` does.
+    It can be sent to a cluster whose workers see the same path.
+    """
+
+    def __init__(self, path: PathLike) -> None:
+        self.path = Path(path).resolve()
+        try:
+            self._array, axes = (_open_zarr if self.path.is_dir() else _open_tiff)(self.path)
+        except (LookupError, TypeError, ValueError) as error:
+            raise ValueError(f"Cannot open {self.path.name} as a slide: {error!r}") from error
+        sizes = dict(zip(axes.lower().replace("s", "c"), self._array.shape, strict=True))
+        if not {"y", "x"} <= set(sizes) or len(sizes) < len(axes):
+            raise ValueError(f"Cannot open {self.path.name} as a slide: its axes are {axes}.")
+        self._fixed = {axis: size // 2 if axis == "z" else 0 for axis, size in sizes.items()}
+        self._shown = "yxc" if sizes.get("c", 1) > 1 else "yx"
+        self.shape = tuple(sizes[axis] for axis in self._shown)
+        self.dtype = self._array.dtype
+
+    def __getitem__(self, window: tuple[slice, ...]) -> np.ndarray:
+        key = self._fixed | dict(zip(self._shown, (*window, slice(None)), strict=False))
+        order = [axis for axis in key if axis in self._shown]
+        return self._array[tuple(key.values())].transpose([*map(order.index, self._shown)])
+
+    def __reduce__(self) -> tuple:
+        return Slide, (self.path,)
+
+
+def is_slide(path: PathLike) -> bool:
+    """Return whether a path is an OME-Zarr folder or a tiled TIFF."""
+    path = Path(path)
+    if path.is_dir():
+        return (path / "zarr.json").exists() or (path / ".zgroup").exists()
+    if path.suffix.lower() not in (".tif", ".tiff", ".svs", ".btf"):
+        return False
+    with tifffile.TiffFile(path) as file:
+        return file.pages.first.is_tiled
+
+
+def _open_tiff(path: Path) -> tuple[Any, str]:
+    with tifffile.TiffFile(path) as file:
+        series = file.series[0]
+        array = zarr.open_array(series.aszarr(level=0), mode="r")
+    # The store reopens the file to read, and leaves it open.
+    weakref.finalize(array, file.close)
+    return array, series.axes
+
+
+def _open_zarr(path: Path) -> tuple[Any, str]:
+    group: Any = zarr.open_group(path, mode="r")
+    if "bioformats2raw.layout" in group.attrs.get("ome", group.attrs):
+        group = group["0"]
+    pyramid = group.attrs.get("ome", group.attrs)["multiscales"][0]
+    # Before version 0.4, axes were bare names; before 0.3, always these five.
+    names = [a["name"] if isinstance(a, dict) else a for a in pyramid.get("axes", "tczyx")]
+    return group[pyramid["datasets"][0]["path"]], "".join(name[0] for name in names)

@@ -1,0 +1,200 @@
+"""Outlines that draw themselves: on other objects, on the next slice, and between two slices.
+
+Each function looks at the viewer and returns a `Task`, whose work may run in the background.
+"""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+import shapely
+from napari.components import ViewerModel
+from napari.layers import Image as ImageLayer
+from napari.layers import Shapes
+
+from ...images.blocks import cached
+from ...livewire.contours import Contour
+from ...livewire.evidence import Feature
+from ...livewire.propagation import Carrier, blend
+from ...progress import Progress, track
+from ..planes import Plane
+from .commands import fill_labels
+from .labels import fits_in_memory
+from .measures import column
+from .shapes import add_contours, contours_on, new_target
+
+Placed = list[tuple[Plane, Contour]]
+Found = list[tuple[Plane, Contour, Any]]
+
+
+class Task(NamedTuple):
+    """Work that touches no layer, and what to do with its result on the main thread."""
+
+    work: Callable[[Progress], Any]
+    finish: Callable[[Any], tuple[Shapes, str]]  # returns the layer, and what to tell the user
+
+
+def rest_task(viewer: ViewerModel, image: ImageLayer, shapes: Shapes, all_slices: bool) -> Task:
+    """Outline the objects that are like those on the displayed slice, into new layers."""
+    here = Plane.displayed(viewer, image)
+    planes = _slices(viewer, here)[0] if all_slices and here.ndim > 2 else [here]
+    known = {plane: [c for _, c in contours_on(viewer, shapes, plane)] for plane in planes}
+    known = {plane: [c for c in contours if c.closed] for plane, contours in known.items()}
+    if not any(known.values()):
+        raise ValueError("There is no closed outline on this slice. Trace an object or two first.")
+
+    def work(progress: Progress) -> Found:
+        from ...objects import ObjectFinder  # slow to import, and plain tracing never needs it
+
+        pixels = {plane: plane.pixels for plane in planes}
+        finder = ObjectFinder([(pixels[p], c) for p in planes for c in known[p]], progress)
+        found = []
+        for number, plane in enumerate(planes, 1):
+            report = (
+                _within(progress, f"Slice {number} of {len(planes)}") if planes[1:] else progress
+            )
+            found += [(plane, *each) for each in finder.find(pixels[plane], known[plane], report)]
+        return found
+
+    def finish(found: Found) -> tuple[Shapes, str]:
+        everything = [(p, c, 1.0) for p in planes for c in known[p]] + found
+        layer = new_target(viewer, image, "objects")
+        add_contours(viewer, layer, [(plane, contour) for plane, contour, _ in everything])
+        name = column(layer, "score")
+        layer.features[name] = [score for *_, score in everything]
+        if fits_in_memory(image):
+            fill_labels(viewer, layer, image=image).visible = False
+        shapes.visible, viewer.layers.selection.active = False, layer
+        return layer, f"Found {len(found)} more, {len(everything)} in all."
+
+    return Task(work, finish)
+
+
+def carry_task(
+    viewer: ViewerModel, image: ImageLayer, shapes: Shapes, steps: int, feature: Feature
+) -> Task:
+    """Carry the displayed slice's contours over some slices, except where others are already."""
+    here = Plane.displayed(viewer, image)
+    planes, axis = _slices(viewer, here)
+    start, direction = here.index[axis], 1 if steps > 0 else -1
+    route = planes[start::direction][: abs(steps) + 1]
+    if len(route) < 2:
+        raise ValueError("There is no further slice in that direction.")
+    if not (sources := _labelled(viewer, shapes, here)):
+        raise ValueError("There is no outline on this slice to carry. Trace one first.")
+    present = [[c for _, c in contours_on(viewer, shapes, plane)] for plane in route]
+
+    def work(progress: Progress) -> Found:
+        found, pixels = [], cached(here.pixels)
+        alive = [
+            (Carrier([(pixels, contour)], feature), contour, label)
+            for contour, label in track(sources, "Learning", progress)
+        ]
+        for number, plane in enumerate(route[1:], 1):
+            before, pixels, moved = pixels, cached(plane.pixels), []
+            for carrier, contour, label in track(alive, f"Slice {number}", progress):
+                new = carrier.carry(contour, before, pixels)
+                if new is not None and _counterpart(new, present[number], 0.5) is None:
+                    present[number].append(new)
+                    moved.append((carrier, new, label))
+            alive = moved
+            found += [(plane, contour, label) for _, contour, label in alive]
+        return found
+
+    def finish(found: Found) -> tuple[Shapes, str]:
+        _add_linked(viewer, shapes, found)
+        world_axis = axis - image.ndim
+        viewer.dims.set_point(world_axis, image.data_to_world(route[-1].index)[world_axis])
+        arrived = sum(plane == route[-1] for plane, *_ in found)
+        return shapes, f"Carried {arrived} of {len(sources)} to this slice."
+
+    return Task(work, finish)
+
+
+def between_task(viewer: ViewerModel, image: ImageLayer, shapes: Shapes, feature: Feature) -> Task:
+    """Fill the slices between each contour and the next that lies at the same place."""
+    planes, _ = _slices(viewer, Plane.displayed(viewer, image))
+    traced = {at: found for at, p in enumerate(planes) if (found := _labelled(viewer, shapes, p))}
+    gaps = []
+    for first, sources in traced.items():
+        for contour, label in sources:
+            for last in (at for at in traced if at > first):
+                match = _counterpart(contour, [other for other, _ in traced[last]], 1)
+                if match is not None:
+                    gaps.append((first, contour, label, last, *traced[last][match]))
+                    break
+    if not any(last - first > 1 for first, _, _, last, _, _ in gaps):
+        raise ValueError("Trace the same object on two slices, with untraced ones in between.")
+    same_as: dict[int, int] = {}
+    for _, _, label, _, _, later_label in gaps:
+        same_as[later_label] = same_as.get(label, label)
+
+    def work(progress: Progress) -> Found:
+        found = []
+        for first, start, label, last, end, _ in track(gaps, "Filling in", progress):
+            if last - first < 2:
+                continue
+            ends = [(cached(planes[first].pixels), start), (cached(planes[last].pixels), end)]
+            carrier = Carrier(ends, feature)
+            for at in range(first + 1, last):
+                guess = blend(start, end, (at - first) / (last - first))
+                contour = carrier.refit(guess, start.closed, cached(planes[at].pixels))
+                contour = contour or Contour.with_corner_anchors(
+                    guess[: -1 if start.closed else None], start.closed
+                )
+                found.append((planes[at], contour, label))
+        return found
+
+    def finish(found: Found) -> tuple[Shapes, str]:
+        _add_linked(viewer, shapes, found)
+        name = column(shapes, "label")
+        shapes.features[name] = [same_as.get(label, label) for label in shapes.features[name]]
+        return shapes, f"Added {len(found)} outlines."
+
+    return Task(work, finish)
+
+
+def _slices(viewer: ViewerModel, plane: Plane) -> tuple[list[Plane], int]:
+    """Return the planes along the slider that was last used, and the layer's axis for it."""
+    shape = plane.layer.level_shapes[0]
+    sliders = [axis for axis in range(plane.ndim) if axis not in plane.axes and shape[axis] > 1]
+    if not sliders:
+        raise ValueError(f"“{plane.layer.name}” has only one slice.")
+    last_used = viewer.dims.last_used - viewer.dims.ndim + plane.ndim
+    axis = last_used if last_used in sliders else sliders[-1]
+    before, after = plane.index[:axis], plane.index[axis + 1 :]
+    return [replace(plane, index=(*before, at, *after)) for at in range(shape[axis])], axis
+
+
+def _labelled(viewer: ViewerModel, shapes: Shapes, plane: Plane) -> list[tuple[Contour, int]]:
+    """Return a plane's contours, each with a label of its own that names it on other slices."""
+    name, found = column(shapes, "label"), {}
+    for row, contour in contours_on(viewer, shapes, plane):
+        label = int(shapes.features[name][row])
+        if not label or label in found:
+            label = shapes.features.loc[row, name] = int(shapes.features[name].max()) + 1
+        found[label] = contour
+    return [(contour, label) for label, contour in found.items()]
+
+
+def _counterpart(contour: Contour, others: list[Contour], reach: float) -> int | None:
+    """Return which of the others has its middle nearest, if within some radii of the contour."""
+    centre = np.array(shapely.LineString(contour.line).centroid.coords[0])
+    radius = np.linalg.norm(contour.vertices - centre, axis=1).mean()
+    lines = [shapely.LineString(x.line) if x.closed == contour.closed else None for x in others]
+    distances = np.nan_to_num(
+        shapely.distance(shapely.centroid(lines), shapely.Point(centre)), nan=np.inf
+    )
+    return int(distances.argmin()) if distances.min(initial=np.inf) <= reach * radius else None
+
+
+def _add_linked(viewer: ViewerModel, shapes: Shapes, found: Found) -> None:
+    first = shapes.nshapes
+    add_contours(viewer, shapes, [(plane, contour) for plane, contour, _ in found])
+    name = column(shapes, "label")
+    shapes.features.loc[first:, name] = [label for *_, label in found]
+
+
+def _within(progress: Progress, prefix: str) -> Progress:
+    return lambda stage, done, total: progress(f"{prefix}: {stage.lower()}", done, total)
