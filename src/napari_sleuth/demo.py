@@ -1,14 +1,17 @@
-"""``python -m napari_sleuth.demo``: napari on a sample, with the live-wire ready."""
+"""``python -m napari_sleuth.demo``: all three tools on a sample, with the live-wire left on."""
 
 import argparse
 
 import napari
+from qtpy.QtTest import QTest
 
 from .viewer.trace.commands import add_contour
-from .widgets.trace import trace
+from .widgets.detect import train_from_shapes
+from .widgets.docks import open_panel
+from .widgets.search import find_similar, index_images
+from .widgets.trace import outline_rest, trace
 
-# Two or three clicks on each of some coins.
-ANCHORS = [[(156, 347), (217, 347)], [(233, 172), (288, 172)], [(16, 334), (72, 334)]]
+TWO_CLICKS = [(156, 347), (217, 347)]
 
 
 def main() -> None:
@@ -17,11 +20,19 @@ def main() -> None:
     parser.add_argument("--screenshot", metavar="PNG", help="save a picture of the window and exit")
     screenshot = parser.parse_args().screenshot
     viewer = napari.Viewer()
-    viewer.window.resize(1280, 760)
-    viewer.open_sample("napari-sleuth", "coins")
-    for anchors in ANCHORS:
-        add_contour(viewer, anchors)
-    trace(viewer)
+    viewer.window.resize(1340, 760)
+    (coins,) = viewer.open_sample("napari-sleuth", "coins")
+    open_panel(viewer, "Trace").jobs.wait()
+
+    example = add_contour(viewer, TWO_CLICKS)
+    train_from_shapes(viewer, example, coins)
+    viewer.layers[-1].visible = False  # the boxes, which the outlines are about to replace
+    objects = outline_rest(viewer, coins, example)
+    index_images(viewer, objects)
+    find_similar(viewer, example)
+    trace(viewer, coins, objects)
+    QTest.qWait(300)  # the docks take their share of the window
+    viewer.reset_view()
     if screenshot is None:
         napari.run()
     else:

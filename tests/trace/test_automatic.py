@@ -92,8 +92,8 @@ def test_the_rest_become_contours_labels_and_a_table(rng):
     assert set(table["unit"]) == {"micrometer"}
     labels = viewer.layers[f"{layer.name} labels"].data
     for row in table.itertuples():
-        assert row.mean == pytest.approx(image.data[labels == row.label].mean(), abs=1)
-        centre = np.argwhere(labels == row.label).mean(axis=0) * image.scale
+        assert row.mean == pytest.approx(image.data[labels == row.label_id].mean(), abs=1)
+        centre = np.argwhere(labels == row.label_id).mean(axis=0) * image.scale
         assert (row.centre_0, row.centre_1, row.centre_2) == pytest.approx(centre, abs=0.2)
 
 

@@ -293,7 +293,7 @@ def test_filling_labels_is_one_undo_step_and_spares_other_labels():
     shapes.add_rectangles(np.array([(0, 0), (9, 9)]))
     labels = fill_labels(viewer)
     assert np.mean((labels.data == 1) != (disc(noise=0) > 120)) < 0.005
-    assert shapes.features["label"].tolist() == [1, 2]
+    assert shapes.features["label_id"].tolist() == [1, 2]
     labels.undo()
     assert not labels.data.any()
 
@@ -302,7 +302,7 @@ def test_filling_labels_is_one_undo_step_and_spares_other_labels():
     shapes.data = [shapes.data[0] + 5, shapes.data[1]]
     assert fill_labels(viewer) is labels
     assert (labels.data[110:, 140:] == 1).all()
-    moved = np.argwhere(labels.data == shapes.features["label"][0])
+    moved = np.argwhere(labels.data == shapes.features["label_id"][0])
     np.testing.assert_allclose(moved.mean(axis=0), CENTRE + 5, atol=0.5)
     assert len(np.unique(labels.data)) == 4
 

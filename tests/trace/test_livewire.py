@@ -126,6 +126,17 @@ def test_ridges_are_followed_along_their_middle(feature, sign, width, rng):
     assert np.abs(wire.path[:, 0] - middle[0, wire.path[:, 1]]).max() <= max(1.6, width / 2)
 
 
+def test_a_faint_ridge_beats_the_border_and_a_bright_body(rng):
+    rows, columns = np.indices((100, 260))
+    middle = 10 + 50 * np.sin(columns * np.pi / 260)
+    image = 60 * np.exp(-((rows - middle) ** 2) / 4) + rng.normal(0, 5, rows.shape)
+    image[75:, :40] = 4000
+    wire = LiveWire(image, feature="bright ridge")
+    wire.anchor((13, 5))
+    path = wire.path_to((13, 255))
+    assert np.abs(path[:, 0] - middle[0, path[:, 1]]).max() <= 1.6
+
+
 @pytest.mark.parametrize("costs", ["adaptive", "published"])
 @pytest.mark.parametrize("strong", [-90, 120])
 @pytest.mark.parametrize("noise", [0, 2])

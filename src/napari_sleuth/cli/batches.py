@@ -20,7 +20,7 @@ def detect_in(
     """Return the hits of each image that could be read."""
     detect = partial(bank.detect, threshold=threshold, limit=limit)
     files = [f for p in paths for f in (list_images(p) if p.is_dir() and not is_slide(p) else [p])]
-    slides = dict.fromkeys(file for file in files if attempt(is_slide, file) is True)
+    slides = dict.fromkeys(filter(is_slide, files))
     # A slide's tiles are spread over the workers; small images go to them whole.
     found = {str(slide): detect(Slide(slide), progress=progress) for slide in slides}
     if small := [file for file in files if file not in slides]:

@@ -1,6 +1,7 @@
 """Slides on disk, read a window at a time: OME-Zarr, and tiled or pyramidal TIFF."""
 
 import weakref
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -48,8 +49,10 @@ def is_slide(path: PathLike) -> bool:
         return (path / "zarr.json").exists() or (path / ".zgroup").exists()
     if path.suffix.lower() not in (".tif", ".tiff", ".svs", ".btf"):
         return False
-    with tifffile.TiffFile(path) as file:
+    # Whoever reads a damaged file next will say what is wrong with it.
+    with suppress(ValueError, OSError, IndexError), tifffile.TiffFile(path) as file:
         return file.pages.first.is_tiled
+    return False
 
 
 def _open_tiff(path: Path) -> tuple[Any, str]:

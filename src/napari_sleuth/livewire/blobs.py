@@ -16,9 +16,12 @@ def blobs(insideness: np.ndarray, outer: float, edge: float, radius: float) -> l
     """Threshold at several levels, and split what touches at its waists by a watershed."""
     smooth = cv2.GaussianBlur(insideness, (0, 0), max(radius / 12, 0.8))
     neighbourhood = np.ones((2 * max(int(radius / 2), 2) + 1,) * 2, np.uint8)
+    masks = [smooth > outer + cut * (edge - outer) for cut in CUTS]
+    # No one threshold suits an unevenly lit image, but one above the local background does.
+    wide = np.ones((2 * int(2 * radius) + 1,) * 2, np.uint8)
+    masks.append(cv2.morphologyEx(smooth, cv2.MORPH_TOPHAT, wide) > edge - outer)
     found = []
-    for cut in CUTS:
-        mask = ndimage.binary_fill_holes(smooth > outer + cut * (edge - outer))
+    for mask in map(ndimage.binary_fill_holes, masks):
         depth = cv2.distanceTransform(mask.astype(np.uint8), cv2.DIST_L2, cv2.DIST_MASK_PRECISE)
         depth = cv2.GaussianBlur(np.minimum(depth, sum(mask.shape)), (0, 0), 1)
         peaks = mask & (depth > 1) & (depth == cv2.dilate(depth, neighbourhood))

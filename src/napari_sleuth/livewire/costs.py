@@ -17,7 +17,8 @@ from .training import MARGIN, Training
 
 WORST, BEST = -2.0, 6.0  # scores beyond these cost the same
 LEAST_COST = 0.065  # of a perfect edge, where none costs about 1: it bounds the detours
-BORDER_SCORE = 3.5  # objects run off the image, so its border is a good edge
+# Objects run off the image, so its border is a fair edge, and a good one from an anchor on it.
+BORDER_SCORES = {False: 1.5, True: 3.5}
 RETRACE_PENALTY = 3.0
 
 
@@ -96,11 +97,14 @@ class AdaptiveCosts:
 
     def _reward_border(self, scores: np.ndarray, top: int, left: int) -> None:
         height, width = self._channels.shape
+        at_border = min(*self._anchor, *((height, width) - self._anchor - 1)) <= 3
+        if not at_border and self._feature != "edge":
+            return
         across, down = scores[0::4], scores[2::4].swapaxes(1, 2)
         for links, start, length in ((across, top, height), (down, left, width)):
             for line in (-start, length - 1 - start):
                 if 0 <= line < TILE:
-                    links[:, line] = np.maximum(links[:, line], BORDER_SCORE)
+                    links[:, line] = np.maximum(links[:, line], BORDER_SCORES[at_border])
 
 
 @njit(cache=True, nogil=True, fastmath=True)

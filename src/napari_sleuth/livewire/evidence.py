@@ -9,6 +9,8 @@ from .channels import Channels, blur
 
 Feature = Literal["edge", "bright ridge", "dark ridge"]
 
+Scored = tuple[np.ndarray, np.ndarray, np.ndarray]  # the score, and the fine and coarse scales
+
 FINE, COARSE = 0.7, 1.8
 RIDGE_SCALES = (1, 2, 4, 8)
 SURROUND, SURROUND_RADIUS = 7, 12
@@ -47,35 +49,44 @@ def gather(
     channels: Channels, feature: Feature, top: int, left: int, height: int, width: int
 ) -> Evidence:
     """Return the evidence in a block. It reads a margin, so blocks join without seams."""
-    margin = SURROUND_RADIUS + (3 if feature == "edge" else 3 * RIDGE_SCALES[-1] + 1)
-    block = (top - margin, left - margin, height + 2 * margin, width + 2 * margin)
-    planes = channels.read(*block)
-    floor = np.float32(faintest(channels))
-    colours = blur(planes, FINE, 2)
+    margin = SURROUND_RADIUS + 3 if feature == "edge" else 3 * RIDGE_SCALES[-1] + 2
+    planes = channels.read(top - margin, left - margin, height + 2 * margin, width + 2 * margin)
+    floor, colours = np.float32(faintest(channels)), blur(planes, FINE, 2)
     if feature == "edge":
-        fine = _structure_tensor(colours, floor)
-        # Only the fine scale feeds the surround, so the coarse one needs less margin.
-        spare = margin - 7
-        smooth = blur(crop(colours, spare), np.sqrt(COARSE**2 - FINE**2), 5)
-        coarse = crop(_structure_tensor(smooth, floor / 2), 6)
-        coarse[0] *= 2
+        score, fine, coarse = _score_edges(colours, margin, floor)
     else:
-        fine = _ridges(planes if feature == "bright ridge" else -planes, floor)
-        coarse = crop(fine, margin - 1)
-    surround = np.log(crop(blur(fine[:1], SURROUND, SURROUND_RADIUS)[0], margin) + floor)
-    fine = crop(fine, margin - 1)
+        ridges = _ridges(planes if feature == "bright ridge" else -planes, floor)
+        score, fine, coarse = _score_ridges(ridges, margin, floor)
+    _, axial, diagonal = fine + coarse
+    return Evidence(score, axial, diagonal, fine[0], coarse[0], crop(colours, margin))
 
-    # An edge counts by how far it stands out from its surround, and only along its crest.
+
+def _score_edges(colours: np.ndarray, margin: int, floor: np.float32) -> Scored:
+    """An edge counts by how far it stands out from its surround, and only along its crest."""
+    fine = _structure_tensor(colours, floor)
+    surround = np.log(crop(blur(fine[:1], SURROUND, SURROUND_RADIUS)[0], margin) + floor)
+    # Only the fine scale feeds the surround, so the coarse one needs less margin.
+    smooth = blur(crop(colours, margin - 7), np.sqrt(COARSE**2 - FINE**2), 5)
+    fine, coarse = (
+        crop(fine, margin - 1).copy(),
+        crop(_structure_tensor(smooth, floor / 2), 6).copy(),
+    )
+    coarse[0] *= 2
     score = -1.6 + 0.25 * crop(coarse[0] / (coarse[0] + 5 * floor), 1)
-    for scale, contrast, crest in ((fine, 0.75, 1.4), (coarse, 0.35, 0.5)):
-        strength, axial, diagonal = np.ascontiguousarray(scale)
+    for (strength, axial, diagonal), contrast, crest in ((fine, 0.75, 1.4), (coarse, 0.35, 0.5)):
         level = np.log(strength + floor)
         score += contrast * (crop(level, 1) - surround)
         score -= crest * _below_crest(level, axial, diagonal)
-    _, axial, diagonal = crop(fine + coarse, 1)
-    return Evidence(
-        score, axial, diagonal, crop(fine[0], 1), crop(coarse[0], 1), crop(colours, margin)
-    )
+    return score, crop(fine, 1), crop(coarse, 1)
+
+
+def _score_ridges(ridges: np.ndarray, margin: int, floor: np.float32) -> Scored:
+    """A ridge counts by how far it stands out from the noise: a wide one fills its own surround."""
+    strength, axial, diagonal = crop(ridges, margin - 1).copy()
+    level = np.log(strength + floor)
+    contrast = np.minimum(crop(level, 1) - np.log(12 * floor), 3)
+    score = 1.2 * contrast - 1 - 4 * _below_crest(level, axial, diagonal)
+    return score, crop(ridges, margin), crop(ridges, margin)
 
 
 def crop(planes: np.ndarray, margin: int) -> np.ndarray:

@@ -167,7 +167,8 @@ class Outliner:
 
 
 def _off_image(band: np.ndarray, image: Image, border: int) -> np.ndarray:
-    return ((band < border - 0.5) | (band > np.subtract(image.shape[:2], border + 0.5))).any(axis=2)
+    outside = (band < border - 0.5) | (band > np.subtract(image.shape[:2], border + 0.5))
+    return outside[..., 0] | outside[..., 1]
 
 
 def _steps_beyond(contour: Contour, band: np.ndarray) -> np.ndarray:

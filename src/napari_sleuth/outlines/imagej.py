@@ -40,7 +40,7 @@ def write(path: Path, outlines: Sequence[Outline], layer: dict[str, Any]) -> Non
 def read(path: Path) -> tuple[list[Outline | None], dict[str, Any]]:
     """Return each outline of a .roi or .zip file, or None for a point, and the layer's note."""
     outlines: list[Outline | None] = []
-    layer = {}
+    layer: dict[str, Any] = {}
     for roi in map(ImagejRoi.frombytes, _contents(path)):
         notes = [json.loads(x[len(NOTE) :]) for x in roi.props.split("\n") if x.startswith(NOTE)]
         note = notes[0] if notes else None

@@ -148,7 +148,7 @@ def between_task(viewer: ViewerModel, image: ImageLayer, shapes: Shapes, feature
 
     def finish(found: Found) -> tuple[Shapes, str]:
         _add_linked(viewer, shapes, found)
-        name = column(shapes, "label")
+        name = column(shapes, "label_id")
         shapes.features[name] = [same_as.get(label, label) for label in shapes.features[name]]
         return shapes, f"Added {len(found)} outlines."
 
@@ -169,7 +169,7 @@ def _slices(viewer: ViewerModel, plane: Plane) -> tuple[list[Plane], int]:
 
 def _labelled(viewer: ViewerModel, shapes: Shapes, plane: Plane) -> list[tuple[Contour, int]]:
     """Return a plane's contours, each with a label of its own that names it on other slices."""
-    name, found = column(shapes, "label"), {}
+    name, found = column(shapes, "label_id"), {}
     for row, contour in contours_on(viewer, shapes, plane):
         label = int(shapes.features[name][row])
         if not label or label in found:
@@ -192,7 +192,7 @@ def _counterpart(contour: Contour, others: list[Contour], reach: float) -> int |
 def _add_linked(viewer: ViewerModel, shapes: Shapes, found: Found) -> None:
     first = shapes.nshapes
     add_contours(viewer, shapes, [(plane, contour) for plane, contour, _ in found])
-    name = column(shapes, "label")
+    name = column(shapes, "label_id")
     shapes.features.loc[first:, name] = [label for *_, label in found]
 
 

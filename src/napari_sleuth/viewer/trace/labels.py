@@ -39,12 +39,12 @@ def new_labels(viewer: ViewerModel, image: ImageLayer, name: str) -> Labels:
 def fill(viewer: ViewerModel, shapes: Shapes, labels: Labels) -> int:
     """Paint every shape as its own object, in one undo step. Return how many were painted.
 
-    The `label` feature links each shape to its label, which shapes on several slices may share.
+    The `label_id` feature links each shape to its label, which shapes on several slices may share.
     Filling again updates the same labels, and leaves alone those that came from elsewhere.
     """
     if labels.multiscale:
         raise ValueError(f"“{labels.name}” is multiscale, and napari cannot paint on it.")
-    name = column(shapes, "label")
+    name = column(shapes, "label_id")
     known, assigned = shapes.features[name].tolist(), np.zeros(shapes.nshapes, int)
     objects: dict[Any, dict[tuple, tuple[int, Index]]] = defaultdict(dict)
     for row, (data, kind) in enumerate(zip(shapes.data, shapes.shape_type, strict=True)):

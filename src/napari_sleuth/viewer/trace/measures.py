@@ -10,7 +10,7 @@ from ..planes import linear_map
 
 PLACEMENT_EVENTS = ("scale", "translate", "rotate", "shear", "affine")
 COLUMNS = "traced features"  # in a layer's metadata: the name that each of ours has there
-EMPTY_VALUES = {"length": np.nan, "area": np.nan, "anchors": "", "label": 0, "score": np.nan}
+EMPTY_VALUES = {"length": np.nan, "area": np.nan, "anchors": "", "label_id": 0, "score": np.nan}
 
 
 def column(layer: Shapes, name: str) -> str:

@@ -30,24 +30,24 @@ class OutlineActions(QWidget):
     def __init__(self, panel: "TracePanel") -> None:
         super().__init__()
         self._panel = panel
-        self.all_slices = QCheckBox("on all slices")
+        self.all_slices = QCheckBox("Outline the rest on all slices")
         self.buttons: dict[str, QPushButton] = {}
         grid = QGridLayout(self)
         grid.setContentsMargins(0, 0, 0, 0)
-        grid.addWidget(self.all_slices, 0, 2)
         rest = partial(self.outline_rest, None)
         for text, place, action, tooltip in (
-            ("Outline the rest", (0, 0, 1, 2), rest, "Find and outline more objects like these."),
-            ("← Carry", (1, 0), partial(self.carry, -1), "Re-fit them on the slice before."),
-            ("Carry →", (1, 1), partial(self.carry, 1), "Re-fit them on the next slice."),
-            ("Fill between", (1, 2), self.fill_between, "Outline the slices between traced ones."),
-            ("Fill labels", (2, 0), self.fill_labels, "Paint a Labels layer. Ctrl+Z undoes it."),
-            ("Save…", (2, 1), self._save, "Measurements, GeoJSON or ImageJ ROIs."),
-            ("Open…", (2, 2), self._open, "GeoJSON or ImageJ ROIs."),
+            ("Outline the rest", (0, 0, 1, 3), rest, "Find and outline more objects like these."),
+            ("← Carry", (2, 0), partial(self.carry, -1), "Re-fit them on the slice before."),
+            ("Carry →", (2, 1), partial(self.carry, 1), "Re-fit them on the next slice."),
+            ("Fill between", (2, 2), self.fill_between, "Outline the slices between traced ones."),
+            ("Fill labels", (3, 0), self.fill_labels, "Paint a Labels layer. Ctrl+Z undoes it."),
+            ("Save…", (3, 1), self._save, "Measurements, GeoJSON or ImageJ ROIs."),
+            ("Open…", (3, 2), self._open, "GeoJSON or ImageJ ROIs."),
         ):
             button = self.buttons[text] = QPushButton(text, toolTip=tooltip)
             button.clicked.connect(lambda _=False, act=action: panel.attempt(act))
             grid.addWidget(button, *place)
+        grid.addWidget(self.all_slices, 1, 0, 1, 3)
 
     def show_for(self, image: Image | None) -> None:
         """Offer the actions across slices only where there are slices."""
