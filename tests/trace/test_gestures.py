@@ -25,11 +25,10 @@ def start(data=None, *, zoom=2, settings=None, **keywords):
     return tool, Mouse(viewer, image)
 
 
-def callbacks(layer):
+def borrowed_from(layer):
     kinds = ("move", "drag", "double_click")
-    return [c for kind in kinds for c in getattr(layer, f"mouse_{kind}_callbacks")] + [
-        *layer.keymap
-    ]
+    callbacks = [c for kind in kinds for c in getattr(layer, f"mouse_{kind}_callbacks")]
+    return [c for c in callbacks if "sleuth" in c.__module__] + [*layer.keymap]
 
 
 @pytest.mark.parametrize("ending", ["enter", "double-click", "first anchor"])
@@ -148,14 +147,15 @@ MISHAPS = {
 @pytest.mark.parametrize("mishap", MISHAPS)
 def test_mishaps_end_the_tool_cleanly_and_keep_the_accepted_part(mishap):
     tool, mouse = start()
-    viewer, borrowed = tool.viewer, callbacks(tool.target)
+    viewer = tool.viewer
+    assert borrowed_from(tool.target)
     mouse.clicks(COMPASS[:3])
     first_target = tool.target
     MISHAPS[mishap](tool)
     tool.wait()
     assert not tool.active
     assert "live-wire" not in viewer.layers
-    assert not set(borrowed) & set(callbacks(first_target))
+    assert not borrowed_from(first_target)
     assert viewer.mouse_double_click_callbacks == ViewerModel().mouse_double_click_callbacks
     assert tool.target in viewer.layers
     assert tool.target.features["length"].tolist() == [pytest.approx(LENGTH / 2, rel=0.05)]

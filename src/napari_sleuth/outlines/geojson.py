@@ -53,8 +53,10 @@ def _outlines(node: Any, properties: dict[str, Any]) -> Iterator[Outline | None]
         yield from _outlines(properties.get("childObjects", []), {})
     elif kind in ("Point", "MultiPoint"):
         yield None
+    elif kind.removeprefix("Multi") not in ("Polygon", "LineString"):
+        raise ValueError(f"{kind!r} is not one of GeoJSON's types")
     else:
-        closed = {"Polygon": True, "LineString": False}[kind.removeprefix("Multi")]
+        closed = kind.endswith("Polygon")
         position = {axis: int(at) for axis, at in node.get("plane", {}).items() if at >= 0}
         for part in node["coordinates"] if kind.startswith("Multi") else [node["coordinates"]]:
             rings = [
@@ -73,4 +75,6 @@ def _features(properties: dict[str, Any]) -> dict[str, Any]:
     measurements = properties.get("measurements", {})
     if isinstance(measurements, list):  # before QuPath 0.4
         measurements = {each["name"]: each["value"] for each in measurements}
-    return features | {name: float(value) for name, value in measurements.items()}
+    return features | {
+        name: float(value) for name, value in measurements.items() if value is not None
+    }

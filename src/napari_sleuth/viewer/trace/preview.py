@@ -55,6 +55,8 @@ class Preview:
     def redraw(self) -> None:
         """Draw the last sketch at the present zoom."""
         layer, sketch = self.layer, self._sketch
+        if self._viewer.dims.ndisplay != 2:  # the zoom changes just before the tool ends
+            return
         with layer.events.data.blocker(), layer.block_thumbnail_update():
             if sketch is None or not len(sketch.accepted) + len(sketch.live):
                 if layer.nshapes:

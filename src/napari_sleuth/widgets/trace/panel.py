@@ -70,12 +70,13 @@ class TracePanel(QWidget):
         for name in asdict(read_settings(self.form)):
             self.form[name].changed.connect(self._on_settings)
         events = viewer.layers.events
-        for emitter in (events.inserted, events.removed, events.reordered, events.renamed):
+        for emitter in (events.inserted, events.removed, events.reordered):
             emitter.connect(self._on_layers)
         self._watch = QTimer(self, interval=SLOW_MS)
         self._watch.timeout.connect(self._on_tick)
         self._was_busy = False
 
+        self._on_layers()
         if self.form.image.choices:
             self.form.image.value = default_image(viewer)
         self._on_image()
@@ -136,7 +137,9 @@ class TracePanel(QWidget):
     def _toggle(self, kind: type[MouseTool], *_: object) -> None:
         self.attempt(self.stop if isinstance(self.tool, kind) else partial(self.start, kind))
 
-    def _on_layers(self, event: object) -> None:
+    def _on_layers(self, event: object = None) -> None:
+        for layer in self.viewer.layers:
+            layer.events.name.connect(self._on_layers)
         before = self.form.image.value
         with self.form.image.changed.blocked(), self.form.target.changed.blocked():
             self.form.reset_choices()
