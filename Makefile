@@ -11,7 +11,7 @@ ifeq ($(shell uname),Linux)
 XVFB := xvfb-run --auto-servernum --server-args="-screen 0 1366x768x24"
 endif
 
-.PHONY: demo test lint system
+.PHONY: demo test test-deep lint system
 
 demo: $(VENV)/.installed
 	@if [ -n "$$DISPLAY$$WAYLAND_DISPLAY" ] || [ -z '$(XVFB)' ]; then \
@@ -22,6 +22,11 @@ demo: $(VENV)/.installed
 
 test: $(VENV)/.installed
 	$(XVFB) $(BIN)/python -m pytest $(ARGS)
+
+# pip, unlike uv, follows the user's own settings to a CPU build of torch.
+test-deep: $(VENV)/.installed
+	$(BIN)/python -m pip install --quiet torch==2.13.0 transformers
+	$(XVFB) $(BIN)/python -m pytest -k dinov2 $(ARGS)
 
 lint: $(VENV)/.installed
 	$(BIN)/ruff check .

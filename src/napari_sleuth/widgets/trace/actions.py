@@ -86,7 +86,9 @@ class OutlineActions(QWidget):
         self._panel.jobs.start(task.work, partial(self._finish, task))
 
     def _finish(self, task: Task, result: object) -> None:
-        self._panel.form.target.value, message = task.finish(result)
+        layer, message = task.finish(result)
+        if layer in self._panel.viewer.layers:
+            self._panel.form.target.value = layer
         self._panel.jobs.say(message)
 
     def _save(self) -> None:

@@ -20,16 +20,16 @@ SETTLE_MS = 150
 class CostView:
     """Keeps a layer of the costs in step with the anchors, the settings and the camera."""
 
-    def __init__(self, jobs: JobRunner) -> None:
+    def __init__(self) -> None:
         self.switch = CheckBox(
             text="Show the cost map while tracing",
             tooltip="Bright where the wire likes to run. It changes as the wire learns.",
         )
         self.switch.changed.connect(self._on_switch)
-        self._jobs = jobs
+        self.jobs = JobRunner()  # its own, so that a redraw never cancels other work
         self._tool: TraceTool | None = None
         self._layer: Image | None = None
-        self._settle = QTimer(jobs, singleShot=True, interval=SETTLE_MS)
+        self._settle = QTimer(self.jobs, singleShot=True, interval=SETTLE_MS)
         self._settle.timeout.connect(self._ask)
 
     def follow(self, tool: MouseTool) -> None:
@@ -60,7 +60,7 @@ class CostView:
     def _compute(self, tool: TraceTool, source: tuple[Plane, LiveWire]) -> None:
         if tool.active:
             work = partial(cost_layer, *source, visible_window(source[0]))
-            self._jobs.start(work, partial(self._show, tool))
+            self.jobs.start(work, partial(self._show, tool))
 
     def _show(self, tool: TraceTool, contents: dict[str, Any]) -> None:
         if not (tool.active and self.switch.value):

@@ -51,7 +51,7 @@ class TracePanel(QWidget):
         self.viewer = viewer = unwrap(napari_viewer)
         self.tool: MouseTool | None = None
         self.jobs = JobRunner()
-        self.costs = CostView(self.jobs)
+        self.costs = CostView()
         self.form = trace_form(viewer)
         self.form.append(self.costs.switch)
         self.buttons: dict[type, QPushButton] = {
@@ -130,7 +130,13 @@ class TracePanel(QWidget):
             tools.addWidget(button)
         layout = QVBoxLayout(self)
         layout.addLayout(tools)
-        for widget in (self.form.native, self.outline_actions, self.jobs, self.hints):
+        for widget in (
+            self.form.native,
+            self.outline_actions,
+            self.jobs,
+            self.hints,
+            self.costs.jobs,
+        ):
             layout.addWidget(widget)
         layout.addStretch()
 
