@@ -14,7 +14,7 @@ from .ranking import Ranker
 from .spaces import blocks
 
 CANDIDATES = 4
-THRESHOLD = 0.95
+THRESHOLD = 0.97
 PLAUSIBLE = 0.4
 PATTERN_SIDE = 32
 

@@ -5,7 +5,6 @@ from contextlib import closing
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import cast
 
 import numpy as np
 
@@ -65,7 +64,7 @@ class Extraction:
         done = {item.name for item in new if model + item.key in self._pending} | {*self.skipped}
         work = partial(_encode, self.encoder, self._limits)
         tasks = ((item, self._description(item)) for item in new if item.name not in done)
-        with closing(cast(Generator, parallel_map(work, tasks))) as results:
+        with closing(parallel_map(work, tasks)) as results:
             for item, number in zip(self._items, previous, strict=True):
                 if old and number >= 0:
                     yield {name: old.row(name, number) for name in columns}

@@ -1,6 +1,7 @@
 """A grid of thumbnails that draws only what is in view and loads it in the background."""
 
 import html
+import re
 from collections import OrderedDict, deque
 from collections.abc import Callable, Hashable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -18,6 +19,7 @@ CACHED = 600
 WAITING = 200
 BATCH = 8
 MARGIN = 3
+SUFFIX = re.compile(r"\.[A-Za-z]{3,4}$")
 # These stand out on napari's dark and light themes alike, and carry white text.
 GOOD, BAD, NEUTRAL, SELECTED = "#1b8a5a", "#c8500f", "#59626c", "#2f8fe6"
 
@@ -261,7 +263,9 @@ class _CardPainter(QStyledItemDelegate):
             painter.drawText(corner, centred, card.badge)
         painter.setPen(QColor("white") if selected else gallery.palette().text().color())
         line = QRect(square.left(), square.bottom() + 1, square.width(), metrics.height())
-        for text in (card.title, card.caption):
+        # A file's suffix is the first thing to go when its name does not fit.
+        fits = metrics.horizontalAdvance(card.title) <= line.width()
+        for text in (card.title if fits else SUFFIX.sub("", card.title), card.caption):
             short = metrics.elidedText(text, Qt.TextElideMode.ElideMiddle, line.width())
             painter.drawText(line, centred, short)
             line.translate(0, metrics.height())
