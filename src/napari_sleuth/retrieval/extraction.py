@@ -78,7 +78,7 @@ class Extraction:
 
     def retry(self, previous: np.ndarray) -> dict[str, str]:
         """Read the items that the old index left out, and return `skipped`."""
-        self._describe([self._items[n] for n in np.flatnonzero(previous < 0)])
+        self._describe([self._items[n] for n in np.flatnonzero(previous < 0).tolist()])
         return self.skipped
 
     def finish(self) -> None:
