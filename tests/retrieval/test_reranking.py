@@ -3,6 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from retrieval_helpers import clusters, cosine_distances, mean_ap
+from scipy.spatial.distance import pdist, squareform
 
 from napari_sleuth import rerank
 from napari_sleuth.retrieval import PublishedMethod, index_vectors
@@ -29,7 +30,7 @@ def test_pairs_and_crowds_in_one_collection_both_gain(rng):
 
 
 @pytest.mark.parametrize("useful", [1, 3])
-@pytest.mark.parametrize("kind", ["vectors", "uniform", "constant"])
+@pytest.mark.parametrize("kind", ["vectors", "uniform", "constant", "square", "cube"])
 def test_a_useless_feature_does_not_hurt(rng, useful, kind):
     groups = np.arange(240) // 6
     good = [cosine_distances(clusters(rng, groups, 1.1 + 0.25 * useful)) for _ in range(useful)]
@@ -37,6 +38,8 @@ def test_a_useless_feature_does_not_hurt(rng, useful, kind):
         "vectors": cosine_distances(rng.normal(size=(240, 32))),
         "uniform": 1000 * rng.random((240, 240)),
         "constant": np.ones((240, 240)),
+        "square": squareform(pdist(rng.random((240, 2)))),
+        "cube": squareform(pdist(rng.random((240, 8)))),
     }[kind]
     assert mean_ap(rerank([*good, useless]), groups) > mean_ap(rerank(good), groups) - 0.5
 

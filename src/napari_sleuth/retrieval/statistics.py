@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from scipy.special import ndtri
+from scipy.special import digamma, ndtri
 
 from ..progress import Progress, silent, track
 from .fusion import NEAREST
@@ -16,6 +16,7 @@ ANCHORS = 256
 MOST_PAIRS = 1024
 CIRCLE = 5
 LEAST_AGREEMENT = 0.05
+NOISE_GAP, NOISE_SKEW = 1.4, 0.22  # the most that random points show
 STAGE = "Weighing features"
 
 
@@ -79,7 +80,7 @@ def _unlabelled_reliability(
         gate = np.minimum(agreement / min(agreement.max() / 2, 1), 1)
         return gate * (cohesion / cohesion.max()) ** 2
     # Mixing features that share nothing spoils them, so the clearly weaker ones give way.
-    structure = cohesion * (1 + 4 * _heavy_tail(spaces, anchors, matches))
+    structure = cohesion * _grouping(spaces, anchors, matches)
     return np.minimum(structure / (0.8 * structure.max()), 1) ** 8
 
 
@@ -108,17 +109,38 @@ def _given_pairs(spaces: Sequence[Space], pairs: np.ndarray) -> tuple[np.ndarray
     return np.hstack(similar), np.hstack(standard)
 
 
-def _heavy_tail(spaces: Sequence[Space], anchors: np.ndarray, matches: Matches) -> np.ndarray:
-    """Return from 0 to 1 how clearly each feature has more high similarities than noise has.
+def _grouping(spaces: Sequence[Space], anchors: np.ndarray, matches: Matches) -> np.ndarray:
+    """Return how clearly each feature has groups: at most 1 for noise, and up to 21.
 
-    A few matches show as a best score beyond chance, and many as skew.
+    They show as a best score beyond chance, a gap in the distances, or a skew to high scores.
     """
-    size = spaces[0].size
-    prominence = matches.standard.max(2).mean(1) + ndtri(0.5 / size)
-    others = spread_sample(size, COHORT)
+    prominence = matches.standard.max(2).mean(1) + ndtri(0.5 / spaces[0].size)
+    gaps = np.array([_gap(space, anchors) for space in spaces])
+    others = spread_sample(spaces[0].size, COHORT)
     background = np.stack([space.similarities(space.rows(anchors), others) for space in spaces])
     standard = standardise(background, matches.mean, matches.spread) * (anchors[:, None] != others)
-    return np.clip(np.maximum(prominence, 5 * np.mean(standard**3, (1, 2))), 0, 1)
+    skews = np.mean(standard**3, (1, 2))
+    signs = [prominence, 2 * (gaps - NOISE_GAP), 5 * (skews - NOISE_SKEW)]
+    return 1 + 20 * np.max(signs, axis=0).clip(0, 1) + 4 * skews.clip(-0.15, 0)
+
+
+def _gap(space: Space, anchors: np.ndarray) -> float:
+    """Return how much faster the distance to the k-th neighbour grows at some k than at a later.
+
+    Among random points in d dimensions, its logarithm is digamma(k) / d plus a constant.
+    """
+    others, rows = spread_sample(space.size, COHORT), space.rows(anchors)
+    distances = space.similarities(rows, anchors).diagonal()[:, None] - space.similarities(
+        rows, others
+    )
+    distances = np.sort(distances.clip(0), axis=1)
+    if len(others) < 4 * CIRCLE or not distances.any():
+        return 1.0
+    # The nearest is the anchor itself, or is left out with it.
+    ranks = np.union1d(1, np.geomspace(2, 0.7 * len(others), 12).astype(int))
+    logs = np.log(distances[:, ranks] + 1e-3 * distances.mean()).mean(0)
+    growth = np.diff(logs) / np.diff(digamma(ranks)) + 1e-9
+    return float(np.max(np.maximum.accumulate(growth) / growth))
 
 
 def _cohesion(space: Space, anchors: np.ndarray) -> float:

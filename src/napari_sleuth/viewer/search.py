@@ -14,10 +14,9 @@ from napari.layers import Shapes
 
 from ..retrieval import Index
 from ..retrieval.ranking import Query
+from .layers import PREVIEW, default_image, own_layers
 from .planes import Plane, camera, placement, unwrap
 from .search_regions import Region, under_shapes
-from .trace.commands import default_image, own_layers
-from .trace.preview import PREVIEW
 
 OPENED_FROM = "path"
 FRAME = "search result"

@@ -9,9 +9,9 @@ from napari.layers import Labels, Shapes
 from numpy.typing import ArrayLike
 
 from ...livewire.contours import Contour
+from ..layers import default_image, own_layers
 from ..planes import Plane
 from .labels import fill, new_labels
-from .preview import is_preview
 from .settings import TraceSettings
 from .shapes import add_contours, new_target
 
@@ -75,18 +75,6 @@ def fill_labels(
     # Undo goes to the selected layer.
     viewer.layers.selection.active = labels
     return labels
-
-
-def own_layers(viewer: ViewerModel, kind: type) -> list[Any]:
-    """Return the user's layers of one kind, top first."""
-    return [x for x in reversed(viewer.layers) if isinstance(x, kind) and not is_preview(x)]
-
-
-def default_image(viewer: ViewerModel) -> ImageLayer:
-    """Return the selected image, or else the top one that is visible."""
-    if not (images := own_layers(viewer, ImageLayer)):
-        raise ValueError("There is no image to trace. Open one first.")
-    return max(images, key=lambda image: (image in viewer.layers.selection, image.visible))
 
 
 def default_target(viewer: ViewerModel, image: ImageLayer) -> Shapes | None:

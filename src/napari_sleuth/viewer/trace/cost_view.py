@@ -7,8 +7,8 @@ from napari.layers import Image as ImageLayer
 
 from ...livewire import LiveWire
 from ...progress import Progress
+from ..layers import PREVIEW
 from ..planes import Plane, linear_map
-from .preview import PREVIEW
 
 LONGEST_SIDE = 1536
 

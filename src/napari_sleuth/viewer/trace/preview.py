@@ -5,11 +5,11 @@ from dataclasses import dataclass, field
 import numpy as np
 from napari.components import ViewerModel
 from napari.layers import Image as ImageLayer
-from napari.layers import Layer, Shapes
+from napari.layers import Shapes
 
+from ..layers import PREVIEW
 from ..planes import Plane, camera, linear_map, placement
 
-PREVIEW = "live-wire preview"
 WIDTH, MARKER_RADIUS = 2.0, 3.5  # screen pixels
 COLOURS = ("#00c8ffff", "#2bff2b70", "#2bff2bff")  # accepted, closing, live
 
@@ -29,11 +29,6 @@ class Sketch:
     anchors: np.ndarray = field(default_factory=lambda: np.empty(0, int))
     live: np.ndarray = field(default_factory=_nothing)
     closing: np.ndarray = field(default_factory=_nothing)
-
-
-def is_preview(layer: Layer) -> bool:
-    """Return whether a layer is the tool's own, and not the user's."""
-    return PREVIEW in layer.metadata
 
 
 class Preview:

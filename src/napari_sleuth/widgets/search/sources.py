@@ -17,10 +17,10 @@ from ...retrieval import Index, build_index, open_index
 from ...retrieval.cache import cache_folder
 from ...retrieval.features import BUILT_IN, DEFAULT_FEATURES
 from ...samples.collection import write_collection
+from ...viewer.layers import own_layers
 from ...viewer.planes import unwrap
 from ...viewer.search import current_image
 from ...viewer.search_regions import shapes_of, slices_of, tiles_of
-from ...viewer.trace.commands import own_layers
 from ..gallery import plain_tooltip
 from ..jobs import JobRunner
 

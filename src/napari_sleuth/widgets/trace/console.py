@@ -6,8 +6,9 @@ from typing import Any
 import napari
 from napari.layers import Image, Shapes
 
+from ...viewer.layers import default_image
 from ...viewer.planes import unwrap
-from ...viewer.trace.commands import default_image, default_target
+from ...viewer.trace.commands import default_target
 from ...viewer.trace.editing import EditTool
 from ...viewer.trace.tool import MouseTool
 from ...viewer.trace.tracing import TraceTool

@@ -9,7 +9,7 @@ from napari.layers import Image, Shapes
 
 from ...livewire.evidence import Feature
 from ...livewire.wire import Preset
-from ...viewer.trace.commands import own_layers
+from ...viewer.layers import own_layers
 from ...viewer.trace.settings import TraceSettings
 
 NEW_LAYER = "new"

@@ -11,8 +11,9 @@ from qtpy.QtGui import QHideEvent
 from qtpy.QtWidgets import QHBoxLayout, QLabel, QPushButton, QVBoxLayout, QWidget
 
 from ...livewire.wire import compile_kernels
+from ...viewer.layers import default_image
 from ...viewer.planes import unwrap
-from ...viewer.trace.commands import default_image, default_target
+from ...viewer.trace.commands import default_target
 from ...viewer.trace.editing import EditTool
 from ...viewer.trace.tool import MouseTool
 from ...viewer.trace.tracing import TraceTool

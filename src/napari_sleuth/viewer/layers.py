@@ -1,0 +1,21 @@
+"""Which of the viewer's layers a tool works on."""
+
+from typing import Any
+
+from napari.components import ViewerModel
+from napari.layers import Image as ImageLayer
+
+# In the metadata of a layer that a tool shows for the moment, and that is not the user's.
+PREVIEW = "sleuth preview"
+
+
+def own_layers(viewer: ViewerModel, kind: type) -> list[Any]:
+    """Return the user's layers of one kind, top first."""
+    return [x for x in reversed(viewer.layers) if isinstance(x, kind) and PREVIEW not in x.metadata]
+
+
+def default_image(viewer: ViewerModel) -> ImageLayer:
+    """Return the selected image, or else the top one that is visible."""
+    if not (images := own_layers(viewer, ImageLayer)):
+        raise ValueError("There is no image. Open one first.")
+    return max(images, key=lambda image: (image in viewer.layers.selection, image.visible))
