@@ -206,11 +206,12 @@ def _choose(
     against = fire(others, weights, "Ranking on background", progress)[0] + bias if others else None
     quality = rank_scores(scores, against, trainer.lowest_firing)
     boxes = np.array([page.boxes[own] for page, own in zip(pages, windows, strict=True)])
-    kept = distinct(np.argsort(-quality, kind="stable"), scores, boxes, wanted)
 
     weights = weights.reshape(len(weights), *WINDOW, -1)
     cell = np.mean([page.cells.mean(0, dtype=float) for page in (others or pages)[:100]], axis=0)
     threshold, gain = calibrate_discovered(scores, against, weights.sum((1, 2)) @ cell + bias)
+    order = np.argsort(-quality, kind="stable")
+    kept = distinct(order, (scores - threshold) * gain, boxes, wanted)
     detectors: list[Callable[..., Detector]] = [
         partial(
             Detector,

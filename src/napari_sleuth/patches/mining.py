@@ -28,7 +28,7 @@ from .templates import Template
 _PEAKS, _PEAKS_A_REGION = 8000, 3000
 _SAME_THING = 0.35
 _NEGATIVE_SCORE, _REJECTED_SCORE = 0.4, 0.1
-_EXAMPLE_COST, _NEGATIVE_COST, _REJECTED_COST = 0.008, 0.003, 1.0
+_EXAMPLE_COST, _NEGATIVE_COST, _REJECTED_COST = 0.008, 0.003, 10.0
 _COLOUR_GAIN = 3
 _FOLDS = 3
 
@@ -67,6 +67,7 @@ def refine(
     templates: Sequence[Template],
     features: Features,
     regions: Sequence[Region],
+    turned: bool,
     progress: Progress,
 ) -> Detector:
     """Return the detector corrected by hard negatives, with its scores turned into log-odds."""
@@ -96,7 +97,11 @@ def refine(
     typical = np.quantile(np.concatenate(held_out), (np.arange(count) + 0.5) / count)
     boxed = sum(region.count_boxed() for region in regions)
     unboxed = scores[mined.unboxed_hit & ~mined.rejected]
-    threshold, gain = calibrate(typical, boxed, unboxed, detector.quality)
+    # The correction moves the peaks, so what the user rejected is looked at again.
+    scanner = Scanner(features, {0: replace(detector, weights=weights, bias=bias)})
+    again = [_mine(scanner, detector.overlap, most, each) for each in regions if len(each.wrong)]
+    rejected = np.concatenate([[], *(each.score[each.rejected] for each in again)])
+    threshold, gain = calibrate(typical, boxed, unboxed, rejected, detector.quality, turned)
     return replace(
         detector,
         weights=weights * np.float32(gain),

@@ -4,7 +4,7 @@ import numpy as np
 
 from .boxes import iou
 
-_TOP = 10
+_TOP, _STRONG = 10, 1.0
 _SAME_PLACE, _SAME_SHARE = 0.3, 0.5
 
 
@@ -43,12 +43,12 @@ def distinct(order: np.ndarray, found: np.ndarray, boxes: np.ndarray, count: int
     ----------
     order : (detectors,) int array
     found, boxes : (pages, detectors) and (pages, detectors, 4) arrays
-        The best firing of each detector on each page.
+        The log-odds and the box of each detector's best firing on each page.
     count : int
     """
     top = top_count(len(found))
     pages = np.argsort(-found, axis=0, kind="stable")[: 2 * top]
-    strong = np.zeros(found.shape, bool)
+    strong = found > _STRONG
     np.put_along_axis(strong, pages, True, axis=0)
     kept = np.zeros(len(order), bool)
     for detector in order:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cache
+from operator import itemgetter
 
 import numpy as np
 from scipy import linalg
@@ -10,6 +11,7 @@ from scipy import linalg
 from .examples import MIRROR, Example, posed_size, turn, window_for
 from .features import Features
 from .hog import HOG_CHANNELS
+from .scoring import FilterBank
 from .whitening import Background
 
 _HOG_RIDGE, _INTENSITY_RIDGE, _CHROMA_RIDGE = 0.04, 0.1, 0.02
@@ -23,6 +25,8 @@ _CORRECTOR_RIDGE = 3
 _LONE_SHARE = 0.65
 _ROUND_ASPECT, _ROUND_SHARE = 1.8, 0.85
 _OVAL, _OVALS, _OVAL_HANDICAP = 1.6, 4, 0.05
+_SHAPES_KNOWN, _OVAL_ASPECT = 5, 1.25
+_SLACK = 2
 _ZONES = (0, 0.45), (0.45, 0.9), (1, np.inf)
 _COLOUR_PRIOR, _COLOUR_NOISE = 1.0, 0.02
 
@@ -79,7 +83,7 @@ class TemplateFitter:
         """Fit the examples upright or, if that loses nothing, pooled over all angles.
 
         Cells have no up or down, and pooling makes each of them worth many examples. The pooled
-        template is round, so oval ones go with it.
+        template is round, so oval ones go with it, unless enough examples show that things are too.
         """
         upright = self.upright(examples)
         if upright.extent.max() > _ROUND_ASPECT * upright.extent.min():
@@ -87,26 +91,32 @@ class TemplateFitter:
         pooled = self._pooled(examples, np.eye(2))
         if pooled.separation < _ROUND_SHARE * upright.separation:
             return [upright]
+        aspect = np.median([example.size.max() / example.size.min() for example in examples])
+        if len(examples) >= _SHAPES_KNOWN and aspect < _OVAL_ASPECT:
+            return [pooled]
         stretch = np.diag([_OVAL**-0.5, _OVAL**0.5])
         angles = np.arange(_OVALS) * np.pi / _OVALS
         ovals = [self._pooled(examples, stretch @ turn(angle)) for angle in angles]
         return [pooled, *(replace(oval, handicap=_OVAL_HANDICAP) for oval in ovals)]
 
     def align(self, examples: Sequence[Example], angles: np.ndarray) -> list[Example]:
-        """Find the angle and size at which each example looks most like the most oblong one."""
+        """Find the pose in which each example looks most like the most oblong one."""
         model = max(examples, key=lambda example: example.size.max() / example.size.min())
-        template = self.upright([model])
-        shape, weights = template.weights.shape[:2], template.weights.ravel()
+        bank = FilterBank(self._fit([model], self._extent([model]), [np.eye(2)]).weights[None])
+        # The middle of a thing's box moves as the thing turns, so nearby places are tried too.
+        shape = bank.shape[0] + 2 * _SLACK, bank.shape[1] + 2 * _SLACK
 
-        def posed(example: Example, angle: float) -> Example:
-            zoom = example.side / np.sqrt(posed_size(model.size, turn(angle).T).prod())
-            return replace(example, size=model.size * zoom, pose=turn(angle))
+        def attempt(example: Example, pose: np.ndarray) -> tuple[float, Example]:
+            zoom = example.side / np.sqrt(posed_size(model.size, pose.T).prod())
+            posed = replace(example, size=model.size * zoom, pose=pose)
+            step = posed.side / self._cells
+            cells = posed.window(self._features, shape, np.eye(2) * step).reshape(*shape, -1)
+            scores = bank.score([cells])[0][..., 0]
+            shift = np.subtract(np.unravel_index(scores.argmax(), scores.shape), _SLACK)
+            return scores.max(), replace(posed, centre=posed.centre + pose @ shift * step)
 
-        def likeness(example: Example) -> float:
-            axes = np.eye(2) * example.side / self._cells
-            return weights @ example.window(self._features, shape, axes)
-
-        return [max((posed(each, a) for a in angles), key=likeness) for each in examples]
+        poses = [turn(angle) @ flip for angle in angles for flip in self._flips]
+        return [max((attempt(e, p) for p in poses), key=itemgetter(0))[1] for e in examples]
 
     def probes(self, template: Template) -> tuple[np.ndarray, np.ndarray]:
         """Return the filters and biases that correct a hit's box and measure its colour."""
@@ -145,8 +155,10 @@ class TemplateFitter:
         filters, biases = background.filters(directions)
         held_out = np.einsum("ijk,ik->ij", copies, filters[1:]) + biases[1:, None]
         held_out *= _LONE_SHARE if count == 1 else 1
+        if np.linalg.norm(total) < 1e-2:
+            raise ValueError("The examples look just like the background. Box something visible.")
         # Examples that have nothing in common must still be found again themselves.
-        least = max(np.linalg.norm(total) / count / 4, 1e-3)
+        least = float(np.linalg.norm(total)) / count / 4
         separation = max(float(np.median(held_out)), least)
         weights, bias = filters[0].reshape(*shape, -1) / separation, biases[0] / separation
         held_out /= separation

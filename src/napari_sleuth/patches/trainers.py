@@ -11,7 +11,7 @@ from .corpus import WINDOW, Page, Places, fire
 from .svm import fit_svm
 from .whitening import Background
 
-_RIDGE, _BACKGROUND_PAGES = 0.01, 200
+_RIDGE, _BACKGROUND_PAGES = 0.05, 200
 _COST, _HARD, _SUPPORT = 0.1, -1.002, -1.05
 _FIRST_NEGATIVES, _MINING_BATCHES, _NEGATIVES_A_PAGE = 500, (12, 36, 108), 8
 _LOOK_ALIKE = 0.8

@@ -147,7 +147,7 @@ class _Trainer:
         probes = [fitter.probes(each) for each in track(templates, f"Fitting {name}", progress)]
         steps = np.array([example.side for example in examples]) / cells
         detector = self._assemble(name, templates, probes, *self._size_prior(steps, cells))
-        return refine(detector, templates, self.features, regions, progress)
+        return refine(detector, templates, self.features, regions, self.rotate, progress)
 
     def _regions(self, marks: Marks, side: float) -> list[Region]:
         """Choose a bounded part of the images: first what holds wrong marks, then examples."""

@@ -1,0 +1,146 @@
+"""The Shapes layer that shows an image's hits, and the user's verdicts on them."""
+
+from collections.abc import Collection, Mapping
+
+import numpy as np
+import pandas as pd
+from napari.components import ViewerModel
+from napari.layers import Shapes
+
+from ..patches.boxes import BOX, iou
+from ..patches.detectors import DEFAULT_THRESHOLD
+from .boxes import PALETTE, bounding_boxes, line_width, rectangles
+from .planes import Plane, placement
+
+RIGHT, WRONG = "right", "wrong"
+# Drawing more would stall the window. The count and exports still take every hit.
+MOST_DRAWN = 3000
+_FEATURES = {"label": object, "score": float, "mark": object}
+_FACES = {"": "#00000000", RIGHT: "#00e06050", WRONG: "#ff202090"}
+_SAME_THING = 0.35
+
+
+class Hits:
+    """All hits on one image layer, of which those above a threshold are shapes in `layer`.
+
+    The layer is the only copy of what it shows, so boxes that the user moves, deletes or adds
+    stay that way when the threshold changes.
+    """
+
+    def __init__(self, viewer: ViewerModel, plane: Plane) -> None:
+        self.plane = plane
+        self._hidden = self._rows(pd.DataFrame(columns=[*BOX, "slice", "score", "label"]))
+        self.layer: Shapes = viewer.add_shapes(
+            name=f"{plane.layer.name} hits",
+            features=self._hidden[list(_FEATURES)],
+            opacity=1,
+            **placement(plane.layer),
+        )
+        self.threshold = DEFAULT_THRESHOLD
+        self.only: Collection[str] | None = None
+        self.colours: Mapping[str, str] = {}
+        self.searched: set[tuple] = set()
+        self._width = 1.0
+
+    def update(
+        self, found: pd.DataFrame, slices: Collection[tuple], labels: Collection[str] | None
+    ) -> None:
+        """Put new hits in place of the unmarked ones of some slices and labels (or of all)."""
+        self.searched.update(slices)
+        rows = self._all()
+        boxes = self._boxes(rows)
+        stale = boxes["slice"].isin(slices) & (rows.mark == "")
+        if labels is not None:
+            stale &= rows.label.isin(labels)
+        fresh = np.ones(len(found), bool)
+        for mark in boxes[rows.mark != ""].itertuples():
+            same = iou(found[BOX].to_numpy(float), np.array(mark[1:5])) >= _SAME_THING
+            fresh &= ~(same & (found.label == mark.label) & found["slice"].isin([mark.slice]))
+        self._width = line_width(found) if len(found) else self._width
+        self._draw(pd.concat([rows[~stale], self._rows(found[fresh])], ignore_index=True))
+
+    def relabel(self, labels: Mapping[str, str | None]) -> None:
+        """Redraw, giving some hits new labels and removing those whose new label is None."""
+        rows = self._all()
+        rows["label"] = pd.Series([labels.get(label, label) for label in rows.label], dtype=object)
+        self._draw(rows[rows.label.notna()])
+
+    def mark(self, verdict: str, rows: Collection[int] | None = None) -> None:
+        """Mark the selected shapes, or these rows of the layer, as right or wrong ("" for neither)."""
+        if verdict not in _FACES:
+            raise ValueError(f"A hit is {RIGHT!r}, {WRONG!r} or '', not {verdict!r}.")
+        chosen = sorted(self.layer.selected_data if rows is None else rows)
+        if not chosen:
+            raise ValueError(f"Select some boxes in “{self.layer.name}” first.")
+        features = self.layer.features.copy()
+        features.loc[chosen, "mark"] = verdict
+        self.layer.selected_data = set()
+        self._set_features(features)
+        self.layer.face_color = [_FACES.get(mark, _FACES[""]) for mark in features.mark]
+
+    def count(self, threshold: float | None = None) -> int:
+        """Count the accepted hits, at the present threshold or at another."""
+        parts = self.layer.features, self._hidden
+        return sum(int(self._accepted(part, threshold).sum()) for part in parts)
+
+    def table(self) -> pd.DataFrame:
+        """Return the accepted hits: those above the threshold or marked right, and not wrong."""
+        rows = self._all()
+        return self._boxes(rows[self._accepted(rows)])
+
+    def marked(self) -> pd.DataFrame:
+        """Return the hits that are marked right or wrong."""
+        rows = self._all()
+        return self._boxes(rows[rows.mark != ""])
+
+    def _accepted(self, rows: pd.DataFrame, threshold: float | None = None) -> pd.Series:
+        passes = rows.score >= (self.threshold if threshold is None else threshold)
+        return self._chosen(rows) & (rows.mark != WRONG) & (passes | (rows.mark == RIGHT))
+
+    def _chosen(self, rows: pd.DataFrame) -> pd.Series:
+        return rows.label.notna() if self.only is None else rows.label.isin(self.only)
+
+    def _rows(self, found: pd.DataFrame) -> pd.DataFrame:
+        rows = found[["label", "score"]].assign(mark="").astype(_FEATURES).reset_index(drop=True)
+        vertices = pd.Series(list(rectangles(self.plane, found)), dtype=object)
+        return rows.assign(vertices=vertices, kind="rectangle")
+
+    def _all(self) -> pd.DataFrame:
+        shown = self.layer.features.assign(
+            vertices=pd.Series(self.layer.data, dtype=object), kind=self.layer.shape_type
+        )
+        parts = [part for part in (shown, self._hidden) if len(part)]
+        return pd.concat(parts or [self._hidden], ignore_index=True)
+
+    def _boxes(self, rows: pd.DataFrame) -> pd.DataFrame:
+        boxes = bounding_boxes(self.plane, list(rows.vertices), list(rows.kind))
+        return boxes.join(rows[list(_FEATURES)].reset_index(drop=True))
+
+    def _draw(self, rows: pd.DataFrame) -> None:
+        rows = rows.sort_values("score", ascending=False, kind="stable", ignore_index=True)
+        visible = self._accepted(rows)
+        visible = (visible & (visible.cumsum() <= MOST_DRAWN)) | (
+            self._chosen(rows) & (rows.mark != "")
+        )
+        shown, self._hidden = rows[visible], rows[~visible]
+        self.layer.selected_data = set()
+        self.layer.data = []
+        if len(shown):
+            self.layer.add(
+                list(shown.vertices),
+                shape_type=list(shown.kind),
+                edge_width=self._width,
+                edge_color=[self.colours.get(label, PALETTE[0]) for label in shown.label],
+                face_color=[_FACES.get(mark, _FACES[""]) for mark in shown.mark],
+            )
+        self._set_features(shown.drop(columns=["vertices", "kind"]).reset_index(drop=True))
+
+    def _set_features(self, features: pd.DataFrame) -> None:
+        self.layer.features = features
+        # A box that the user draws here is an object that was missed.
+        label = next(iter(self.only or self.colours), "")
+        drawn = {"label": label, "score": np.nan, "mark": RIGHT}
+        self.layer.feature_defaults = dict.fromkeys(features) | drawn
+        self.layer.current_edge_width = self._width
+        self.layer.current_edge_color = self.colours.get(label, PALETTE[0])
+        self.layer.current_face_color = _FACES[RIGHT]

@@ -1,0 +1,118 @@
+"""The gallery of detectors, and of the best patches of the current one."""
+
+import cv2
+import numpy as np
+from qtpy.QtCore import Signal
+from qtpy.QtWidgets import QAbstractItemView, QVBoxLayout, QWidget
+
+from ...patches.detector import PATCH_SIDE, Detector
+from ...viewer.detect import DetectSession
+from ..gallery import Card, Gallery
+
+PLACEHOLDER = "Box a few examples and train, discover patches, or drop a .detectors file here."
+
+
+def portrait(detector: Detector) -> np.ndarray:
+    """Return a square of four: a detector's HOG picture and its three best patches."""
+    edges = detector.picture()
+    spare = max(edges.shape) - np.array(edges.shape)
+    edges = np.pad(edges, np.c_[spare // 2, spare - spare // 2])
+    quarters = np.zeros((4, PATCH_SIDE, PATCH_SIDE, 3), np.uint8)
+    small = cv2.resize(edges, (PATCH_SIDE, PATCH_SIDE), interpolation=cv2.INTER_AREA)
+    quarters[3] = cv2.normalize(small, None, 0, 255, cv2.NORM_MINMAX)[..., None]
+    for quarter, patch in zip(quarters[:3], detector.patches, strict=False):
+        quarter[:] = patch.picture
+    return np.vstack([np.hstack(quarters[:2]), np.hstack(quarters[2:])])
+
+
+class BankView(QWidget):
+    """Shows a session's detectors. Selecting cards selects detectors."""
+
+    patch_chosen = Signal(object)
+    rename_asked = Signal()
+
+    def __init__(self, session: DetectSession) -> None:
+        super().__init__()
+        self._session = session
+        self.detectors, self.patches = Gallery(PLACEHOLDER), Gallery()
+        self.detectors.setSelectionMode(QAbstractItemView.SelectionMode.ExtendedSelection)
+        self.detectors.setMinimumHeight(2 * PATCH_SIDE + 28)
+        self.patches.set_thumbnail_size(PATCH_SIDE)
+        self.patches.setWrapping(False)
+        self.patches.setFixedHeight(PATCH_SIDE + 26)
+        layout = QVBoxLayout(self)
+        layout.setContentsMargins(0, 0, 0, 0)
+        layout.setSpacing(2)
+        layout.addWidget(self.detectors, 1)
+        layout.addWidget(self.patches)
+        self._current: Detector | None = None
+
+        self.detectors.selectionModel().selectionChanged.connect(self._on_selection)
+        self.detectors.chosen.connect(self._show_patches)
+        self.detectors.opened.connect(self.rename_asked)
+        self.patches.clicked.connect(lambda index: self._on_patch(index.row()))
+        self.patches.opened.connect(self._on_patch)
+        self.refresh()
+
+    @property
+    def targets(self) -> list[str]:
+        """The detectors that Rename and Delete act on: the selected ones, or the only one."""
+        bank = self._session.detectors
+        return self._session.selected or (bank.names if bank and len(bank) == 1 else [])
+
+    def refresh(self) -> None:
+        """Show the session's present bank."""
+        bank, colours = self._session.detectors, self._session.colours
+        cards = [
+            Card(
+                each,
+                each.name,
+                badge=str(rank),
+                outline=colours[each.name],
+                tooltip=_tip(each, rank),
+            )
+            for rank, each in enumerate(bank or (), 1)
+        ]
+        self.detectors.set_cards(cards, portrait)
+        self.patches.setVisible(bool(cards))
+        if cards:
+            self._show_patches(0)
+
+    def select(self, names: list[str]) -> None:
+        """Select detectors as clicks on their cards would."""
+        self._session.select(names)
+        selection, model = self.detectors.selectionModel(), self.detectors.model()
+        selection.blockSignals(True)
+        selection.clearSelection()
+        for row, card in enumerate(self.detectors.cards):
+            if card.title in self._session.selected:
+                selection.select(model.index(row), selection.SelectionFlag.Select)
+                self._show_patches(row)
+        selection.blockSignals(False)
+        self.detectors.viewport().update()
+
+    def _on_selection(self) -> None:
+        rows = sorted(index.row() for index in self.detectors.selectionModel().selectedIndexes())
+        self._session.select([self.detectors.cards[row].title for row in rows])
+
+    def _show_patches(self, row: int) -> None:
+        assert self._session.detectors is not None
+        self._current = detector = self._session.detectors[row]
+        cards = [
+            Card(
+                index, str(index + 1), tooltip=f"Show this patch of {detector.name}\n{patch.source}"
+            )
+            for index, patch in enumerate(detector.patches)
+        ]
+        self.patches.set_cards(cards, lambda index: detector.patches[index].picture)
+
+    def _on_patch(self, row: int) -> None:
+        if self._current is not None:
+            self.patch_chosen.emit(self._current.patches[row])
+
+
+def _tip(detector: Detector, rank: int) -> str:
+    return (
+        f"{detector.name}\nRank {rank}, quality {detector.quality:.2f}\n"
+        "Click to use it alone, Ctrl+click to add or remove it."
+    )

@@ -1,0 +1,141 @@
+"""The panel in a real window."""
+
+import numpy as np
+import pytest
+from drawn import assert_finds, rings
+from imageio.v3 import imwrite
+from napari.layers import Layer
+from qtpy.QtCore import QPoint, Qt
+from qtpy.QtTest import QTest
+from qtpy.QtWidgets import QFileDialog, QInputDialog
+
+from napari_sleuth import load_detectors, read_boxes
+from napari_sleuth.samples.objects import glyphs, smear
+from napari_sleuth.viewer.planes import camera, unwrap
+from napari_sleuth.widgets import detect
+from napari_sleuth.widgets.docks import open_panel
+
+LEFT = Qt.MouseButton.LeftButton
+
+
+@pytest.fixture
+def viewer(make_napari_viewer_proxy, installed_plugin, monkeypatch, tmp_path):
+    monkeypatch.setattr(detect.panel, "user_cache_path", lambda _: tmp_path / "cache")
+    return make_napari_viewer_proxy(show=True)
+
+
+@pytest.fixture
+def panel(viewer):
+    return unwrap(open_panel(viewer, "Detect"))
+
+
+def press(panel, button):
+    assert button.enabled
+    QTest.mouseClick(button.native, LEFT)
+    if panel.jobs.busy:
+        panel.jobs.wait()
+
+
+def click_card(gallery, row):
+    place = gallery.visualRect(gallery.model().index(row)).topLeft() + QPoint(20, 20)
+    QTest.mouseClick(gallery.viewport(), LEFT, pos=place)
+
+
+def load(viewer, sample):
+    for layer in sample():
+        viewer.add_layer(Layer.create(*layer))
+
+
+def test_from_boxes_to_a_file_with_the_buttons(viewer, panel, qtbot, monkeypatch, tmp_path):
+    press(panel, panel.training.run)
+    assert panel.jobs.status.text() == "Open an image first."
+    pixels, boxes = rings()
+    viewer.add_image(pixels, name="field")
+    press(panel, panel.training.run)
+    assert "Press Draw boxes" in panel.jobs.status.text()
+
+    panel.training.label.value = "ring"
+    press(panel, panel.training.draw)
+    examples = viewer.layers.selection.active
+    assert examples.mode == "add_rectangle"
+    examples.add_rectangles([*(boxes[:2].reshape(2, 2, 2) - 0.5), [(3, 3), (5, 5)]])
+    press(panel, panel.training.run)
+    assert "Left out 1 of 3 boxes" in panel.jobs.status.text()
+    assert panel.hits.count.value == "5 hits"
+    assert_finds(detect.hits_table(viewer), boxes)
+
+    layer = viewer.layers["field hits"]
+    panel.hits.threshold.value = 1
+    assert panel.hits.count.value == "0 hits"
+    qtbot.waitUntil(lambda: layer.nshapes == 0)
+    detect.set_threshold(viewer, 0.5)
+    layer.selected_data = {4}
+    press(panel, panel.hits.right)
+    press(panel, panel.hits.retrain)
+    assert list(layer.features.mark).count("right") == 1
+
+    monkeypatch.setattr(QInputDialog, "getText", lambda *_, **__: ("<b>cell", True))
+    press(panel, panel.edits["rename"])
+    monkeypatch.setattr(
+        QFileDialog, "exec", lambda dialog: dialog.selectFile(str(tmp_path / "x")) or 1
+    )
+    press(panel, panel.hits.save)
+    press(panel, panel.edits["save"])
+    assert list(read_boxes(tmp_path / "x.csv").label) == ["<b>cell"] * 5
+    assert load_detectors(tmp_path / "x.detectors").names == ["<b>cell"]
+    press(panel, panel.hits.heat)
+    assert viewer.layers[1].name == "field scores"
+    assert panel.native.minimumSizeHint().height() < 620
+
+
+def test_the_smear_sample_from_the_console(viewer, panel, qtbot, tmp_path):
+    load(viewer, smear)
+    assert detect.train_from_shapes(viewer).names == ["red cell", "white cell"]
+    hits = detect.detect_in(viewer, all_slices=True, output=tmp_path / "x.json")
+    assert (hits.label == "white cell").sum() == 12
+    assert len(np.unique(viewer.layers["smear hits"].edge_color, axis=0)) == 2
+    assert detect.import_boxes(viewer, tmp_path / "x.json").nshapes == len(hits)
+
+    qtbot.wait(50)
+    click_card(panel.bank.detectors, 1)
+    assert panel.hits.count.value == "12 hits"
+    press(panel, panel.edits["delete"])
+    assert set(detect.hits_table(viewer).label) == {"red cell"}
+    detect.undo_detectors(viewer)
+    assert len(panel.bank.detectors.cards) == 2
+
+
+def test_discovery_can_be_cancelled_and_its_patches_visited(viewer, panel, qtbot):
+    load(viewer, glyphs)
+    panel.mode.value = "Discover"
+    QTest.mouseClick(panel.discovery.run.native, LEFT)
+    qtbot.waitUntil(lambda: "…" in panel.jobs.status.text())
+    QTest.mouseClick(panel.jobs.cancel_button, LEFT)
+    assert (panel.jobs.status.text(), panel.session.detectors) == ("Cancelled.", None)
+
+    layers = viewer.layers
+    bank = detect.discover_in(viewer, layers["glyphs"], layers["clutter"], n_detectors=4)
+    assert [card.badge for card in panel.bank.detectors.cards] == ["1", "2", "3", "4"]
+    qtbot.wait(50)
+    click_card(panel.bank.patches, 1)
+    panel.jobs.wait()
+    patch = bank[0].patches[1]
+    assert viewer.dims.current_step[0] == patch.image
+    assert patch.box[0] < camera(viewer).center[-2] < patch.box[2]
+
+
+def test_a_dropped_file_fills_the_panel_and_outlasts_it(viewer, ring_detector, qtbot, tmp_path):
+    ring_detector.save(tmp_path / "rings.detectors")
+    viewer.open(tmp_path / "rings.detectors", plugin="napari-sleuth")
+    assert not viewer.layers
+    viewer.window.remove_dock_widget("all")
+    qtbot.wait(50)
+    pixels, boxes = rings()
+    imwrite(tmp_path / "a.png", pixels)
+    assert_finds(detect.detect_in(viewer, tmp_path, output=tmp_path / "x.csv"), boxes)
+    assert_finds(read_boxes(tmp_path / "x.csv"), boxes)
+    assert_finds(detect.detect_in(viewer, viewer.add_image(pixels)), boxes)
+    (tmp_path / "bad.detectors").write_text("?")
+    with pytest.raises(ValueError, match="damaged"):
+        detect.open_detectors(viewer, tmp_path / "bad.detectors")
+    assert len(open_panel(viewer, "Detect").session.bank()) == 1
