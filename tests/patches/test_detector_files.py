@@ -47,7 +47,7 @@ def test_the_file_does_not_tell_where_images_were_kept(tmp_path):
 
 
 def test_a_newer_file_asks_for_an_upgrade(tmp_path):
-    with pytest.raises(ValueError, match="version 2.*Upgrade"):
+    with pytest.raises(ValueError, match=r"version 2.*Upgrade"):
         load_detectors(altered(tmp_path, lambda header: header.update(version=2, features=0)))
 
 
@@ -64,7 +64,7 @@ def test_a_newer_file_asks_for_an_upgrade(tmp_path):
     ],
 )
 def test_an_inconsistent_file_is_refused(tmp_path, change):
-    with pytest.raises(ValueError, match="damaged.*Copy it again"):
+    with pytest.raises(ValueError, match=r"damaged.*Copy it again"):
         load_detectors(altered(tmp_path, change))
 
 

@@ -83,7 +83,7 @@ def test_five_channels_are_told_apart_and_others_refused():
     image = np.dstack([marked, other, *(noise(seed=seed) // 8 for seed in (2, 3, 4))])
     detectors = train_detectors([image], [boxes[:2]])
     assert_finds(detectors.detect(image), boxes)
-    with pytest.raises(ValueError, match="1 channel.*5 are needed"):
+    with pytest.raises(ValueError, match=r"1 channel.*5 are needed"):
         detectors.detect(marked)
 
 

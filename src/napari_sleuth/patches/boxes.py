@@ -28,7 +28,8 @@ def clip(boxes: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
 
 def contains(box: np.ndarray, points: np.ndarray) -> np.ndarray:
     """Say which (row, column) points lie in a box."""
-    return ((points >= box[:2]) & (points < box[2:])).all(-1)
+    inside = (points >= box[:2]) & (points < box[2:])
+    return inside[..., 0] & inside[..., 1]
 
 
 def intersections(first: np.ndarray, second: np.ndarray) -> np.ndarray:

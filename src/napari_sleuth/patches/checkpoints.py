@@ -24,7 +24,7 @@ class Checkpoint:
         if folder is not None:
             digest = hashlib.sha256(repr((_VERSION, options)).encode())
             for page in pages:
-                digest.update(page.cells)
+                digest.update(page.cells.tobytes())
             Path(folder).mkdir(parents=True, exist_ok=True)
             self._path = Path(folder, f"discovery-{digest.hexdigest()[:24]}.json")
 

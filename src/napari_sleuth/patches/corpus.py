@@ -141,7 +141,7 @@ def _pages_of(
     scene = Scene(source, features.channels)
     step = features.steps(levels, scene.shape)[0]
     regions = tile_boxes(scene.shape, int(np.ceil(_PAGE_CELLS * step)))
-    pages = []
+    pages: list[tuple[np.ndarray, ...]] = []
     for region in np.random.default_rng(seed).permutation(regions)[:most]:
         whole = pyramid(scene, features, levels, WINDOW, OVERHANG, region)
         if cut := [part for level in whole if (part := _windows_in(level, region))]:

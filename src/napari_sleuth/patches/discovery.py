@@ -172,7 +172,7 @@ def _iterate(
             break
         stage, half = f"Round {turn + 1} of {rounds}", halves[1 - turn % 2]
         weights, bias = trainer.fit(members.features(pages), members, turn % 2, stage, progress)
-        scores, windows = fire([pages[index] for index in half], weights, stage, progress)
+        scores, windows = fire(pages[half[0] :: 2], weights, stage, progress)
         firings = _top_firings(scores, windows, _MEMBERS)
         strong = (
             scores[firings.page, firings.cluster] + bias[firings.cluster] >= trainer.lowest_firing

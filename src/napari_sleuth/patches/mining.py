@@ -43,7 +43,7 @@ class Region(NamedTuple):
     wrong: np.ndarray
 
     def count_boxed(self) -> int:
-        return np.count_nonzero(contains(self.box, centres(self.right)))
+        return int(contains(self.box, centres(self.right)).sum())
 
 
 @dataclass
@@ -84,10 +84,10 @@ def refine(
     for index, template in enumerate(templates):
         progress(f"Refining {detector.name}", index, len(templates))
         own = np.flatnonzero(mined.template == index)
-        inner = centred(detector.window, template.weights.shape[:2])
-        seen = mined.window[own, *inner].reshape(len(own), template.weights.size)
+        rows, columns = centred(detector.window, template.weights.shape[:2])
+        seen = mined.window[own, rows, columns].reshape(len(own), template.weights.size)
         change, offset, peak_change, copies = _correct(template, mined, own, seen, negative[own])
-        weights[index, *inner] += change.reshape(template.weights.shape)
+        weights[index, rows, columns] += change.reshape(template.weights.shape)
         bias[index] += offset
         scores[own] += peak_change
         held_out.append(np.quantile(copies, 0.6, axis=1))

@@ -19,7 +19,7 @@ class Level(NamedTuple):
 
     def places(self, window: tuple[int, int]) -> np.ndarray:
         """Return the first cell of every window, row by row."""
-        return np.indices(np.subtract(self.cells.shape[:2], window) + 1).reshape(2, -1).T
+        return np.indices(tuple(np.subtract(self.cells.shape[:2], window) + 1)).reshape(2, -1).T
 
     def centres(self, places: np.ndarray, window: tuple[int, int]) -> np.ndarray:
         """Return the middles, in the image, of the windows that start at these cells."""

@@ -39,7 +39,8 @@ class Peaks(NamedTuple):
 
     @staticmethod
     def join(parts: Iterable["Peaks"]) -> "Peaks":
-        none = Peaks(np.empty(0), np.empty((0, 4)), *np.empty((2, 0), int), np.empty((0, 2), int))
+        numbers = np.empty(0, int)
+        none = Peaks(np.empty(0), np.empty((0, 4)), numbers, numbers, np.empty((0, 2), int))
         return Peaks(*map(np.concatenate, zip(none, *parts, strict=True)))
 
 

@@ -29,7 +29,7 @@ def as_sources(images: PathLike | Image | Sequence[Source]) -> list[Source]:
     """List the files of a folder, the slices of a stack or the items of a sequence."""
     if isinstance(images, str | os.PathLike):
         return [images] if Path(images).is_file() else [*list_images(images)]
-    if not hasattr(images, "shape"):
+    if isinstance(images, Sequence | Iterator):
         return list(images)
     if len(images.shape) not in (3, 4):
         raise ValueError(f"A stack of images has 3 or 4 axes, not the shape {images.shape}.")

@@ -7,6 +7,7 @@ import zlib
 from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path, PureWindowsPath
+from typing import Any
 
 import numpy as np
 
@@ -95,11 +96,11 @@ def _read(archive: zipfile.ZipFile) -> tuple[Features, list[Detector]]:
 
     detectors, used, shown = [], 0, 0
     for entry in header["detectors"]:
-        arrays = {}
+        fields: dict[str, Any] = {name: float(entry[name]) for name in _NUMBERS}
         for name in _ARRAYS:
             shape = entry["shapes"][name]
-            arrays[name] = numbers[used : used + math.prod(shape)].reshape(shape).astype(np.float32)
-            used += arrays[name].size
+            fields[name] = numbers[used : used + math.prod(shape)].reshape(shape).astype(np.float32)
+            used += fields[name].size
         patches = []
         for patch in entry["patches"]:
             top, left, bottom, right = map(float, patch["box"])
@@ -112,8 +113,7 @@ def _read(archive: zipfile.ZipFile) -> tuple[Features, list[Detector]]:
             first_level=int(entry["first_level"]),
             overhang=(rows, columns),
             patches=tuple(patches),
-            **arrays,
-            **{name: float(entry[name]) for name in _NUMBERS},
+            **fields,
         )
         _check_detector(detector, features)
         detectors.append(detector)

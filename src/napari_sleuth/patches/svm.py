@@ -39,7 +39,8 @@ def _descend(
             j = i + state % (count - i)
             order[i], order[j] = order[j], order[i]
         largest = 0.0
-        for i in order:
+        for turn in range(count):
+            i = int(order[turn])
             row, score, norm = samples[i], np.float32(0), np.float32(1)
             for k in range(size):
                 score += weights[k] * row[k]
@@ -50,7 +51,7 @@ def _descend(
                 step = np.float32((dual - duals[i]) * signs[i])
                 for k in range(size):
                     weights[k] += step * row[k]
-                bias += step
+                bias += float(step)
                 duals[i], largest = dual, max(largest, abs(shortfall))
         if largest < tolerance:
             break

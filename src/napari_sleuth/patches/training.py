@@ -164,7 +164,8 @@ class _Trainer:
                 ranked.append((priority[tile], Region(image, scene, boxes[tile], right, wrong)))
         ranked = [ranked[i] for i in np.random.default_rng(0).permutation(len(ranked))]
         ranked.sort(key=lambda pair: -pair[0])
-        regions, area = [], 0.0
+        regions: list[Region] = []
+        area = 0.0
         for rank, region in ranked:
             if rank == 2 or (area < _MOST_AREA * side**2 and len(regions) < _MOST_REGIONS):
                 regions.append(region)

@@ -196,7 +196,7 @@ class DetectSession:
         self._relabel(dict.fromkeys(names))
 
     def undo(self) -> None:
-        """Go back to the bank before the last training, discovery, opening, renaming or deletion."""
+        """Go back to the bank from before the last change."""
         if not self.can_undo:
             raise ValueError("There are no earlier detectors to go back to.")
         del self._states[-1]

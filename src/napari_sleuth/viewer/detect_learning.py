@@ -34,7 +34,9 @@ class Lesson:
 
     def reread(self, viewer: ViewerModel) -> Self:
         """Take in what the user has drawn since, if the layers are still open."""
-        if self.plane is None or not {self.shapes, self.plane.layer} <= set(viewer.layers):
+        if self.plane is None or self.shapes is None:
+            return self
+        if not {self.shapes, self.plane.layer} <= set(viewer.layers):
             return self
         examples = layer_boxes(viewer, self.shapes, self.plane)
         if self.shapes.ndim < self.plane.ndim:  # flat shapes stay on the slice they were used on

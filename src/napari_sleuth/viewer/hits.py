@@ -66,7 +66,7 @@ class Hits:
         self._draw(rows[rows.label.notna()])
 
     def mark(self, verdict: str, rows: Collection[int] | None = None) -> None:
-        """Mark the selected shapes, or these rows of the layer, as right or wrong ("" for neither)."""
+        """Mark the selected shapes, or these rows, as right or wrong ("" for neither)."""
         if verdict not in _FACES:
             raise ValueError(f"A hit is {RIGHT!r}, {WRONG!r} or '', not {verdict!r}.")
         chosen = sorted(self.layer.selected_data if rows is None else rows)

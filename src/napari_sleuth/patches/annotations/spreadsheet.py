@@ -12,7 +12,7 @@ from ...files import FORMULA_STARTS, write_csv
 from .table import Row, make_row, read_text
 
 # Each set of columns, rows before columns, and what they hold. The first that a file has is used.
-_LAYOUTS = {
+_LAYOUTS: dict[tuple[str, ...], str] = {
     ("top", "left", "bottom", "right"): "corners",
     ("ymin", "xmin", "ymax", "xmax"): "corners",
     ("miny", "minx", "maxy", "maxx"): "corners",

@@ -45,7 +45,8 @@ def write_voc(table: pd.DataFrame, path: Path, shapes: Mapping[str, tuple[int, .
     if len(documents) == 1:
         files = {path: documents.popitem()[1]}
     else:
-        folder, files, taken = path.with_suffix(""), {}, set()
+        folder, files = path.with_suffix(""), {}
+        taken: set[str] = set()
         folder.mkdir(exist_ok=True)
         for image, document in documents.items():
             stem = re.sub(r'[<>:"|?*]', "_", PureWindowsPath(image).stem).lstrip(".") or "image"

@@ -22,7 +22,7 @@ def portrait(detector: Detector) -> np.ndarray:
     quarters[3] = cv2.normalize(small, None, 0, 255, cv2.NORM_MINMAX)[..., None]
     for quarter, patch in zip(quarters[:3], detector.patches, strict=False):
         quarter[:] = patch.picture
-    return np.vstack([np.hstack(quarters[:2]), np.hstack(quarters[2:])])
+    return np.vstack([np.hstack([*quarters[:2]]), np.hstack([*quarters[2:]])])
 
 
 class BankView(QWidget):

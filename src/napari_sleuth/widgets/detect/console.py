@@ -165,7 +165,7 @@ def export_boxes(
 
 
 def get_reader(path: str | list[str]) -> Callable[[str], list[tuple[None]]] | None:
-    """Return napari's reader for a dropped detector file, which fills the panel and adds no layer."""
+    """Return the reader of a dropped detector file, which fills the panel and adds no layer."""
 
     def read(path: str) -> list[tuple[None]]:
         if (viewer := napari.current_viewer()) is None:

@@ -19,7 +19,7 @@ from ...viewer.boxes import add_box_layer, label_shapes
 from ...viewer.detect import DetectSession, Job
 from ...viewer.hits import MOST_DRAWN, RIGHT, WRONG, Hits
 from ...viewer.planes import Plane, unwrap
-from ..jobs import JobRunner
+from ..jobs import JobRunner, _call_when_destroyed
 from . import form
 from .bank import BankView
 
@@ -38,11 +38,8 @@ class DetectPanel(Container):
         self.image = form.chooser(
             lambda: [(x.name, x) for x in form.image_layers(viewer)], label="Image"
         )
-        self.mode = RadioButtons(
-            choices=[form.FROM_BOXES, form.DISCOVER],
-            value=form.FROM_BOXES,
-            orientation="horizontal",
-        )
+        self.mode = RadioButtons(choices=[form.FROM_BOXES, form.DISCOVER], orientation="horizontal")
+        self.mode.value = form.FROM_BOXES
         self.training, self.discovery = form.TrainForm(self.session), form.DiscoverForm(viewer)
         self.hits = form.HitsForm()
         self.hits.threshold.value = self.session.threshold
@@ -64,7 +61,6 @@ class DetectPanel(Container):
             widgets=[*top, form.row(*self.edits.values()), self.hits.widget], labels=False
         )
         self.margins = (6, 4, 6, 4)
-        self.mode.margins = (0, 0, 0, 0)
         layout = self.native.layout()
         layout.setSpacing(4)
         layout.insertWidget(len(top), self.bank, 1)
@@ -162,20 +158,21 @@ class DetectPanel(Container):
         hits.threshold.changed.connect(self._on_threshold)
         self._redraw.timeout.connect(lambda: session.set_threshold(hits.threshold.value))
         self.jobs.busy_changed.connect(lambda _: self._show_state())
-        session.detectors_changed.connect(self.bank.refresh)
-        session.detectors_changed.connect(self._show_state)
-        session.hits_changed.connect(self._on_layers)
-        session.message.connect(self.jobs.say)
         layers = self.viewer.layers
-        changes = layers.events.inserted, layers.events.removed, layers.events.reordered
-        for emitter, callback in [
-            *((change, self._on_layers) for change in changes),
+        # These outlive the panel, so it must let go of them.
+        links: list[tuple[Any, Callable[..., None]]] = [
+            (session.detectors_changed, self.bank.refresh),
+            (session.detectors_changed, self._show_state),
+            (session.hits_changed, self._on_layers),
+            (session.message, self.jobs.say),
+            (layers.events.inserted, self._on_layers),
+            (layers.events.removed, self._on_layers),
+            (layers.events.reordered, self._on_layers),
             (layers.selection.events.active, self._on_active_layer),
-        ]:
-            emitter.connect(callback)
-            self.native.destroyed.connect(lambda *_, e=emitter, c=callback: e.disconnect(c))
-        for signal in (session.detectors_changed, session.hits_changed, session.message):
-            self.native.destroyed.connect(lambda *_, signal=signal: signal.disconnect())
+        ]
+        for signal, slot in links:
+            signal.connect(slot)
+        _call_when_destroyed(self.native, [partial(s.disconnect, slot) for s, slot in links])
 
     def _attempt(self, action: Callable[[], object]) -> None:
         self.jobs.say("")
@@ -188,9 +185,10 @@ class DetectPanel(Container):
         if self.hits.scope.value != form.A_FOLDER:
             everywhere = self.hits.scope.value == form.ALL_SLICES
             self.start(self.session.detect(self.chosen_image(), everywhere))
-        elif folder := QFileDialog.getExistingDirectory(self.native, "Detect in a folder"):
-            if path := self._ask_where("Save the boxes", f"{folder} boxes", BOX_FILES):
-                self.start(self.session.detect_folder(folder, path))
+            return
+        folder = QFileDialog.getExistingDirectory(self.native, "Detect in a folder")
+        if folder and (path := self._ask_where("Save the boxes", f"{folder} boxes", BOX_FILES)):
+            self.start(self.session.detect_folder(folder, path))
 
     def _rename(self) -> None:
         for old in self.bank.targets[:1]:
