@@ -63,7 +63,7 @@ def test_images_of_one_name_get_a_voc_file_each(tmp_path):
         'a.png,2000,99, célula ,20,10.5,"1,060",50,75%\nb.png,,,,,,,,\n',
         "sep=\t\nfile\tx (px)\ty (px)\twidth\theight\tscore\tlabel\r"
         "a.png\t20\t10.5\t1040\t39.5\t.75\tcélula",
-        "image,x1,y1,x2,y2,score,label\na.png,1060,50,20,10.5,0.75,célula\n",
+        "image,x1,y1,x2,y2,score,label\na.png,1060,50,20,10.5,0.75,célula\nTotal,9,9,9,9\n",
         "image,x_center,y_center,width,height,score,label\na.png,540,30.25,1040,39.5,0.75,célula\n",
     ],
 )

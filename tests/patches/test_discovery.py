@@ -62,7 +62,7 @@ def test_without_a_background_it_finds_what_recurs(method):
             share_found(detectors[[name]], unseen, places[:, thing]) for name in detectors.names
         ]
         assert max(shares) >= 0.9
-    assert detectors.describe(unseen[0]).shape == (5 * len(detectors),)
+    assert detectors.describe(unseen[0]).shape == (20 * len(detectors),)
 
 
 def test_patches_show_where_a_detector_fires():

@@ -271,7 +271,7 @@ def test_the_heat_map_peaks_on_the_object(ring_detector):
 
 def test_the_description_says_in_which_quarter_it_fires(ring_detector):
     image, _ = rings([(180, 60)])
-    assert (ring_detector.describe(image, mirror=False) > 0).tolist() == [1, 0, 0, 1, 0]
+    assert (ring_detector.describe(image, mirror=False)[:5] > 0).tolist() == [1, 0, 0, 1, 0]
     np.testing.assert_allclose(
         ring_detector.describe(image), ring_detector.describe(image[:, ::-1])
     )

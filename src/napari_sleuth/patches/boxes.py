@@ -23,7 +23,7 @@ def around(centre: np.ndarray, size: np.ndarray) -> np.ndarray:
 
 def clip(boxes: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
     """Return the part of each box that lies in an image of this shape."""
-    return boxes.clip(0, np.tile(shape[:2], 2))
+    return np.minimum(np.maximum(boxes, 0), (*shape[:2], *shape[:2]))
 
 
 def contains(box: np.ndarray, points: np.ndarray) -> np.ndarray:

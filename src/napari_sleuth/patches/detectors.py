@@ -25,7 +25,7 @@ DEFAULT_THRESHOLD = 0.5
 # With a limit, each tile finishes this many peaks for each hit wanted; most are near copies.
 _PEAKS_A_HIT, _FEWEST_PEAKS = 15, 500
 _HEAT_FLOOR, _HEAT_SIDE = -6.0, 4096
-_NOTHING_SEEN = -10.0
+_NOTHING_SEEN, _SIZE_BANDS = -10.0, 3
 
 
 class Detectors:
@@ -186,8 +186,9 @@ class Detectors:
 
         Returns
         -------
-        (5 * len(self),) float32 array
+        (20 * len(self),) float32 array
             Each detector's best log-odds in the whole image, then in each of its quarters.
+            The same follows for its small, its middling and its large windows alone.
         """
         image = open_image(image)
         views = [image, Mirrored(image)] if mirror else [image]
@@ -198,12 +199,16 @@ class Detectors:
         write_detectors(path, self.features, self._detectors)
 
     def _pool(self, scene: Scene) -> np.ndarray:
-        best = np.full((len(self), 4), _NOTHING_SEEN, np.float32)
+        best = np.full((len(self), _SIZE_BANDS, 4), _NOTHING_SEEN, np.float32)
         for scanner in self._scanners:
             pool = partial(scanner.best_by_quarter, scene)
             for part in scanner.map_tiles(pool, scene, "Describing", silent):
-                np.maximum.at(best, scanner.owner, part.T)
-        return np.vstack([best.max(1), best.T]).ravel()
+                bands = np.array_split(part, _SIZE_BANDS)
+                pooled = np.array([band.max(0, initial=_NOTHING_SEEN) for band in bands])
+                np.maximum.at(best, scanner.owner, pooled.transpose(2, 0, 1))
+        best = np.concatenate([best.max(1, keepdims=True), best], axis=1)
+        best = np.concatenate([best.max(2, keepdims=True), best], axis=2)
+        return best.transpose(1, 2, 0).ravel()
 
     @cached_property
     def _scanners(self) -> list[Scanner]:

@@ -17,7 +17,7 @@ from .boxes import clip
 from .calibration import calibrate_discovered
 from .checkpoints import Checkpoint
 from .clustering import first_clusters, prune
-from .corpus import OVERHANG, WINDOW, Page, Places, fire, read_pages
+from .corpus import WINDOW, Page, Places, fire, read_pages
 from .detector import PATCH_SIDE, PATCHES_KEPT, Detector, Patch
 from .detectors import Detectors
 from .features import Features
@@ -32,7 +32,7 @@ _MEMBERS = 5
 _CLUSTERS_A_DETECTOR, _FEWEST_CLUSTERS = 3, 600
 # Discovery searches half-octaves to save time; its detectors then search quarter-octaves.
 _LEVELS_PER_OCTAVE, _DETECTION_LEVELS = 2, 4
-_SMALLEST_PATCH = 16
+_SMALLEST_PATCH, _DETECTION_OVERHANG = 16, (2, 2)
 
 
 def discover_patches(
@@ -221,7 +221,7 @@ def _choose(
             extent=np.array([WINDOW], np.float32),
             probes=np.zeros((1, 0, *weights.shape[1:]), np.float32),
             probe_bias=np.zeros((1, 0), np.float32),
-            overhang=OVERHANG,
+            overhang=_DETECTION_OVERHANG,
             quality=float(quality[i]),
         )
         for rank, i in enumerate(kept, 1)

@@ -56,7 +56,7 @@ class Features:
         gradients = hog(planes, self.cell)
         if not self.colour:
             return gradients
-        colours = np.tensordot(shrink(planes, self.cell), self._opponents, (0, 1))
+        colours = shrink(planes, self.cell).transpose(1, 2, 0) @ self._opponents.T
         return np.concatenate([gradients, colours], axis=2)
 
     @cached_property

@@ -64,7 +64,7 @@ def pyramid(
     if not grids:
         return []
     view = scene.view(
-        _bounds(np.r_[start, stop] * step for _, step, start, stop in grids),
+        _bounds(np.concatenate([start, stop]) * step for _, step, start, stop in grids),
         [step / features.cell for _, step, _, _ in grids],
     )
     return [

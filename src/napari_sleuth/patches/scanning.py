@@ -95,10 +95,9 @@ class Scanner:
         """Find the peaks above `floor` that are centred in a region, or the `most` best."""
         found = []
         for level, scores in zip(levels, self._scores(levels), strict=True):
-            *place, template = _local_maxima(scores, floor).T
-            centre = level.centres(np.transpose(place), self.window)
-            inside = contains(region, centre)
-            found.append((scores[*place, template][inside], np.c_[*place, template][inside]))
+            where = _local_maxima(scores, floor)
+            where = where[contains(region, level.centres(where[:, :2], self.window))]
+            found.append((scores[*where.T], where))
         # Penalties only lower a score, so the cheap one says which peaks are worth finishing.
         if most is not None and sum(len(score) for score, _ in found) > most:
             floor_of_best = np.partition(np.concatenate([s for s, _ in found]), -most)[-most]
@@ -131,7 +130,7 @@ class Scanner:
         return tuple(map(slice, start, stop)), heat
 
     def best_by_quarter(self, scene: Scene, region: np.ndarray) -> np.ndarray:
-        """Return the (4, templates) best linear scores in a region, by quarter of the image."""
+        """Return the (levels, 4, templates) best linear scores in a region, by image quarter."""
         levels = self.pyramid(scene, region)
         groups = [np.empty(0, int)]
         for level in levels:
@@ -141,7 +140,7 @@ class Scanner:
             groups.append(own + 5 * (level.number - self.levels.start))
         maps = [level.cells for level in levels]
         best, _ = self.bank.maxima(maps, np.concatenate(groups), 5 * len(self.levels))
-        return (best.reshape(len(self.levels), 5, -1)[:, :4] + self.bias[:, None]).max(0)
+        return best.reshape(len(self.levels), 5, -1)[:, :4] + self.bias[:, None]
 
     def _scores(self, levels: list[Level]) -> list[np.ndarray]:
         scores = self.bank.score([level.cells for level in levels])

@@ -35,7 +35,8 @@ class View:
             Its columns are the steps in the image from row to row and from column to column.
         shape : (int, int)
         """
-        octave = max(octave_for(math.sqrt(abs(np.linalg.det(axes)))), min(self._octaves))
+        area = abs(axes[0, 0] * axes[1, 1] - axes[0, 1] * axes[1, 0])
+        octave = max(octave_for(math.sqrt(area)), min(self._octaves))
         planes = self._halved(octave)
         first_pixel = (corner + axes.sum(1) / 2 - self._origin) / 2**octave - 0.5
         matrix = np.column_stack([axes[::-1, ::-1] / 2**octave, first_pixel[::-1]])

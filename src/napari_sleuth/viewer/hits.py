@@ -1,6 +1,7 @@
 """The Shapes layer that shows an image's hits, and the user's verdicts on them."""
 
 from collections.abc import Collection, Mapping
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -41,6 +42,7 @@ class Hits:
         self.colours: Mapping[str, str] = {}
         self.searched: set[tuple] = set()
         self._width = 1.0
+        self.layer.events.data.connect(self._on_data)
 
     def update(
         self, found: pd.DataFrame, slices: Collection[tuple], labels: Collection[str] | None
@@ -92,6 +94,13 @@ class Hits:
         """Return the hits that are marked right or wrong."""
         rows = self._all()
         return self._boxes(rows[rows.mark != ""])
+
+    def _on_data(self, event: Any) -> None:
+        # Older napari would hand the score of the last selected hit to a box that is drawn.
+        if event.action == "adding":
+            self.layer.feature_defaults = self.layer.feature_defaults.assign(
+                score=np.nan, mark=RIGHT
+            )
 
     def _accepted(self, rows: pd.DataFrame, threshold: float | None = None) -> pd.Series:
         passes = rows.score >= (self.threshold if threshold is None else threshold)

@@ -86,11 +86,17 @@ def _records(text: str) -> tuple[str, tuple[str, ...], list[tuple[int, dict[str,
             if any(cell.strip() for cell in cells[len(names) :]):
                 raise ValueError(f"line {reader.line_num} has more cells than the header.")
             lines.append((reader.line_num, record))
+        if lines and _is_total(lines[-1][1]):
+            del lines[-1]
         return separator, layout, lines
     raise ValueError(
         "no row names the columns of a box. Add a header with top, left, bottom, right; "
         "or xmin, ymin, xmax, ymax; or x, y, width, height."
     )
+
+
+def _is_total(record: dict[str, str]) -> bool:
+    return next(iter(record.values())).lower().rstrip(":") in ("total", "totals", "sum")
 
 
 def _decimal_mark(cells: list[tuple[int, str]], separator: str) -> str:
