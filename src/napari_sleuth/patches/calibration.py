@@ -10,7 +10,7 @@ _PRIOR_SPREAD, _PRIOR_WEIGHT = 0.3, 4
 # A few examples may be untypical, so a rule of thumb counts as much as five of them do: stay clear
 # of the background's noise, and go part of the way to the examples.
 _PRIOR_DEVIATIONS, _PRIOR_SHARE, _PRIOR_EXAMPLES = 2.2, 0.27, 5
-_TURNED_SHARE = 0.5
+_TURNED_SHARE = 0.6
 _LOWEST, _HIGHEST = 0.3, 0.9
 _DISCOVERED_SHARE = 0.65
 _TYPICAL_SCORE = 0.9
