@@ -71,7 +71,7 @@ def lazy(kind, side):
 
 def mouse_moves():
     import napari
-    from qtpy.QtWidgets import QApplication
+    from qtpy.QtTest import QTest
 
     from napari_sleuth import trace
     from napari_sleuth.viewer.planes import camera
@@ -99,14 +99,14 @@ def mouse_moves():
             if step % 50 == 0:
                 list(tool.target.mouse_drag_callbacks[-1](tool.target, event))
                 tool.wait()
+                QTest.qWait(100)  # a hand rests this long after a click
                 continue
             start = time.perf_counter()
             tool.target.mouse_move_callbacks[-1](tool.target, event)
             if tool.busy:  # count a late result too
                 tool.wait()
             times[count].append(1e3 * (time.perf_counter() - start))
-            if step % 10 == 0:
-                QApplication.processEvents()
+            time.sleep(max(0, 1 / 60 - times[count][-1] / 1e3))  # one move a frame
         tool.cancel()
         tool.stop()
     for count, taken in times.items():
@@ -116,12 +116,13 @@ def mouse_moves():
 
 
 if __name__ == "__main__":
-    compile_kernels()
     if sys.argv[1:]:
+        compile_kernels()
         lazy(sys.argv[1], int(sys.argv[2]))
     else:
         for kind in ("zarr", "dask"):
             for side in ("2048", "50000"):
                 subprocess.run([sys.executable, __file__, kind, side], check=True)
+        compile_kernels()
         beside_opencv()
         mouse_moves()

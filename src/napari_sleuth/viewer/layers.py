@@ -9,7 +9,7 @@ from napari.layers import Image as ImageLayer
 PREVIEW = "sleuth preview"
 
 
-def own_layers(viewer: ViewerModel, kind: type) -> list[Any]:
+def own_layers(viewer: ViewerModel, kind: Any) -> list[Any]:
     """Return the user's layers of one kind, top first."""
     return [x for x in reversed(viewer.layers) if isinstance(x, kind) and PREVIEW not in x.metadata]
 

@@ -37,7 +37,9 @@ def main_thread_caller() -> Callable[[Callable[[], None]], object]:
 _pending_slots: set[Callable[..., None]] = set()
 
 
-def _call_when_destroyed(widget: QWidget, functions: list[Callable[[], None]]) -> None:
+def call_when_destroyed(widget: QWidget, functions: list[Callable[[], None]]) -> None:
+    """Call whatever the list then holds. The functions must not refer to the widget."""
+
     def slot(*_: object) -> None:
         _pending_slots.discard(slot)
         for function in functions:
@@ -91,7 +93,7 @@ class JobRunner(QWidget):
         self._job: _Job | None = None
         self._last: _Job | None = None
         self._cancellers: list[Callable[[], None]] = []
-        _call_when_destroyed(self, self._cancellers)
+        call_when_destroyed(self, self._cancellers)
         self._timer = QTimer(self, interval=POLL_MS)
         self._timer.timeout.connect(self._poll)
         self._set_job(None)

@@ -10,12 +10,14 @@ from ...images.blocks import cached
 from ...livewire import LiveWire
 from ...livewire.contours import Contour
 from ...livewire.cooling import PathCooling
-from ...livewire.grid import digital_line
+from ...livewire.grid import STEPS, digital_line
 from ...progress import Progress
 from ..planes import Plane
 from .pointer import CLICK_TRAVEL, GRAB_RADIUS, Pointer
 from .preview import Sketch
 from .settings import TraceSettings
+
+LOOK_AHEAD = 16  # pixels
 
 
 class Finished(NamedTuple):
@@ -76,6 +78,14 @@ class Draft:
             closing = self._way_home(self._sketch.live[-1], progress)
             self._sketch = replace(self._sketch, closing=closing)
         return self._sketch
+
+    def look_ahead(self, progress: Progress) -> None:
+        """Search a little past the cursor, so that its next moves find their wires ready."""
+        for cursor in self._sketch.live[-1:] if self.started else ():
+            for point in self._wire.clamp(cursor + LOOK_AHEAD * STEPS[1::2]):
+                for wire in filter(None, (self._wire, self._backwards)):
+                    progress("Searching", 0, 0)
+                    wire.path_to(point, progress)
 
     def click(self, pointer: Pointer, paused: list[Contour], progress: Progress) -> Finished | None:
         """Add an anchor, close on the first one, or resume an interrupted path at its end."""

@@ -103,6 +103,7 @@ class TraceTool(MouseTool):
             self._worker.submit(partial(self._draft.hover, pointer), self._show, preview=True)
             self._worker.submit(self._draft.closing, self._show, preview=True)
         self._worker.wait(self._patience)
+        self._worker.while_idle(self._draft.look_ahead)
 
     def _acted(self, result: tuple[Finished | None, Sketch]) -> None:
         finished, sketch = result

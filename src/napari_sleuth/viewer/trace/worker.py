@@ -54,6 +54,10 @@ class Worker:
         stop = self._outdated if preview else Event()
         self._last = self._thread.submit(self._run, work, then, stop)
 
+    def while_idle(self, work: Callable[[Progress], object]) -> None:
+        """Run work that nobody waits for, until `outdate` is called. Its outcome is ignored."""
+        self._thread.submit(work, _stopped_by(self._outdated))
+
     def outdate(self) -> None:
         """Drop the previews that have not been computed yet."""
         self._outdated.set()
@@ -78,13 +82,17 @@ class Worker:
     def _run(
         self, work: Callable[[Progress], Any], then: Callable[[Any], object], stop: Event
     ) -> None:
-        def progress(stage: str, done: int, total: int) -> None:
-            if stop.is_set():
-                raise Cancelled
-
         try:
-            self.defer(partial(then, work(progress)))
+            self.defer(partial(then, work(_stopped_by(stop))))
         except Cancelled:
             pass
         except Exception as error:
             self.defer(partial(self._on_error, error))
+
+
+def _stopped_by(event: Event) -> Progress:
+    def progress(stage: str, done: int, total: int) -> None:
+        if event.is_set():
+            raise Cancelled
+
+    return progress

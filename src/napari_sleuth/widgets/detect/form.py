@@ -21,7 +21,7 @@ from napari.layers import Image, Shapes
 from ...patches.detectors import DEFAULT_THRESHOLD
 from ...viewer.detect import LOWEST_THRESHOLD, DetectSession
 from ...viewer.detect_overlays import HEAT_MAP, PATCH, has_role
-from ...viewer.trace.commands import own_layers
+from ...viewer.layers import own_layers
 
 FROM_BOXES, DISCOVER = "From boxes", "Discover"
 THIS_SLICE, ALL_SLICES, A_FOLDER = "This slice", "All slices", "A folder…"

@@ -19,7 +19,7 @@ from ...viewer.boxes import add_box_layer, label_shapes
 from ...viewer.detect import DetectSession, Job
 from ...viewer.hits import MOST_DRAWN, RIGHT, WRONG, Hits
 from ...viewer.planes import Plane, unwrap
-from ..jobs import JobRunner, _call_when_destroyed
+from ..jobs import JobRunner, call_when_destroyed
 from . import form
 from .bank import BankView
 
@@ -172,7 +172,7 @@ class DetectPanel(Container):
         ]
         for signal, slot in links:
             signal.connect(slot)
-        _call_when_destroyed(self.native, [partial(s.disconnect, slot) for s, slot in links])
+        call_when_destroyed(self.native, [partial(s.disconnect, slot) for s, slot in links])
 
     def _attempt(self, action: Callable[[], object]) -> None:
         self.jobs.say("")
