@@ -10,11 +10,10 @@ from .arrays import Image
 IntensityRange = tuple[float, float] | tuple[np.ndarray, np.ndarray]
 
 WINDOW = 128
-MOST_SAMPLES = 2**16
 OUTLIER_SHARE = 0.001
 
 
-def intensity_range(image: Image, *, windows: int = 8, per_channel: bool = False) -> IntensityRange:
+def intensity_range(image: Image, *, windows: int = 8, samples: int = 2**16, per_channel: bool = False) -> IntensityRange:
     """Return the (low, high) values of an image, leaving out hot pixels, NaN and infinity.
 
     Parameters
@@ -23,10 +22,12 @@ def intensity_range(image: Image, *, windows: int = 8, per_channel: bool = False
         The image. The result is the same whether it is lazy or in memory.
     windows
         A large image is judged from a grid of `windows` × `windows` small windows.
+    samples
+        How many pixels are enough.
     per_channel
         Return one range for each channel, as two arrays.
     """
-    values = _sample(image, windows)
+    values = _sample(image, windows, samples)
     if not per_channel:
         return _robust_range(values)
     low, high = np.transpose([_robust_range(channel) for channel in values.T])
@@ -44,13 +45,15 @@ def to_unit(block: ArrayLike, limits: IntensityRange, *, clip: bool = True) -> n
     low, high = np.asarray(limits, exact)
     unit = np.subtract(pixels, low, dtype=exact)
     unit /= np.where(high > low, high - low, 1)
-    if clip:
+    if clip and pixels.dtype.kind != "f":
+        unit.clip(0, 1, out=unit)
+    elif clip:  # slower, but these drop NaN
         np.fmin(np.fmax(unit, 0, out=unit), 1, out=unit)
     with np.errstate(over="ignore"):
         return unit.astype(np.float32, copy=False)
 
 
-def _sample(image: Image, windows: int) -> np.ndarray:
+def _sample(image: Image, windows: int, samples: int) -> np.ndarray:
     """Return (n, channels) pixels from all over the image."""
     spans = []
     for length in image.shape[:2]:
@@ -60,7 +63,7 @@ def _sample(image: Image, windows: int) -> np.ndarray:
             centres = (np.arange(windows) + 0.5) * length / windows
             spans.append([slice(int(c) - WINDOW // 2, int(c) + WINDOW // 2) for c in centres])
     area = np.prod([sum(span.stop - span.start for span in axis) for axis in spans])
-    step = max(1, int(np.sqrt(area / MOST_SAMPLES)))
+    step = max(1, int(np.sqrt(area / samples)))
     blocks = [
         np.atleast_3d(np.asarray(image[window]))[::step, ::step] for window in product(*spans)
     ]

@@ -5,6 +5,7 @@ at the cursor and resumes from there. Tiles of costs are asked for when the fron
 """
 
 from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import pairwise, product
 
 import numpy as np
@@ -21,6 +22,8 @@ _OFFSETS = STEPS @ (TILE, 1)
 _UNREACHED = np.iinfo(np.uint32).max
 _WALL, _UNLOADED = 0, -1  # slot 0 stands for every tile outside the image
 _ARRIVED, _PAUSED, _QUEUE_FULL = -1, -2, -3
+
+_forecaster = ThreadPoolExecutor(1, "live-wire costs")
 
 
 class PathSearch:
@@ -50,6 +53,7 @@ class PathSearch:
         self._compute_levels, self._prices = levels, prices.astype(np.uint16)
         # A node is a pixel of a loaded tile: slot × TILE² + row × TILE + column.
         self._slots: dict[tuple[int, int], int] = {}
+        self._forecasts: dict[tuple[int, int], Future[np.ndarray]] = {}
         capacity = 1 + min(80, -(-shape[0] // TILE) * -(-shape[1] // TILE))
         self._corners = np.zeros((capacity, 2), np.int64)
         self._neighbours = np.zeros((capacity, 3, 3), np.int64)
@@ -76,6 +80,8 @@ class PathSearch:
             elif outcome != _PAUSED:
                 slot, row, column = np.unravel_index(outcome, self._neighbours.shape)
                 self._load(*(self._corners[slot] // TILE + (row - 1, column - 1)).tolist())
+                if np.abs(np.subtract(target, self._seed)).max() > 2 * TILE:
+                    self._forecast_around(len(self._slots))
             progress("Searching", 0, 0)
         keys = self._keys.ravel()
         nodes = _walk_back(self._node(target), self._node(self._seed), keys, self._neighbours)
@@ -98,7 +104,11 @@ class PathSearch:
         if slot > MOST_TILES:
             raise ValueError("That is too far for one wire. Put an anchor nearer the last one.")
         top, left = row * TILE, column * TILE
-        levels = self._compute_levels(top, left)
+        forecast = self._forecasts.pop((row, column), None)
+        if forecast is None or forecast.cancel():
+            levels = self._compute_levels(top, left)
+        else:
+            levels = forecast.result()
         if slot == len(self._keys):
             self._corners, self._neighbours, self._levels, self._keys = (
                 _lengthened(array, min(2 * slot, MOST_TILES + 1))
@@ -114,6 +124,14 @@ class PathSearch:
             self._neighbours[slot, 1 + down, 1 + right] = other
             if other > _WALL:
                 self._neighbours[other, 1 - down, 1 - right] = slot
+
+    def _forecast_around(self, slot: int) -> None:
+        """Have a second core start on the tiles that a long search will meet next."""
+        for step in np.argwhere(self._neighbours[slot] == _UNLOADED) - 1:
+            row, column = tile = tuple((self._corners[slot] // TILE + step).tolist())
+            if tile not in self._forecasts:
+                corner = row * TILE, column * TILE
+                self._forecasts[row, column] = _forecaster.submit(self._compute_levels, *corner)
 
     def _straighten(self, path: np.ndarray, levels: np.ndarray) -> np.ndarray:
         """Among equally cheap paths, prefer straight lines across stretches of uniform cost."""

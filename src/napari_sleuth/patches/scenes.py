@@ -11,7 +11,7 @@ from ..images import Image, IntensityRange, intensity_range, tiles, to_unit
 from .boxes import around, centres, sizes
 from .sources import Source, open_image
 
-_READ_TILE = 2048
+_READ_TILE, _SAMPLES = 2048, 2**14
 
 
 class View:
@@ -78,8 +78,8 @@ class Scene:
     def range(self) -> IntensityRange:
         """The values that count as 0 and 1: shared by RGB, separate for other channels."""
         if self._used in (1, 3):
-            return intensity_range(_FirstChannels(self.image, self._used))
-        return intensity_range(self.image, per_channel=True)
+            return intensity_range(_FirstChannels(self.image, self._used), samples=_SAMPLES)
+        return intensity_range(self.image, samples=_SAMPLES, per_channel=True)
 
     def view(self, box: np.ndarray | None = None, steps: Sequence[float] = (1,)) -> View:
         """Read the part in `box`, to be sampled at steps of these many pixels."""
