@@ -13,7 +13,9 @@ WINDOW = 128
 OUTLIER_SHARE = 0.001
 
 
-def intensity_range(image: Image, *, windows: int = 8, samples: int = 2**16, per_channel: bool = False) -> IntensityRange:
+def intensity_range(
+    image: Image, *, windows: int = 8, samples: int = 2**16, per_channel: bool = False
+) -> IntensityRange:
     """Return the (low, high) values of an image, leaving out hot pixels, NaN and infinity.
 
     Parameters

@@ -23,7 +23,7 @@ from .storage import read_detectors, write_detectors
 
 DEFAULT_THRESHOLD = 0.5
 # With a limit, each tile finishes this many peaks for each hit wanted; most are near copies.
-_PEAKS_A_HIT, _FEWEST_PEAKS = 15, 500
+_PEAKS_A_HIT, _FEWEST_PEAKS = 10, 500
 _HEAT_FLOOR, _HEAT_SIDE = -6.0, 4096
 _NOTHING_SEEN, _SIZE_BANDS = -10.0, 3
 
