@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Generator, Iterable, Sized
+from functools import partial
 from typing import TypeVar
 
 from joblib import Parallel, delayed
@@ -23,7 +24,8 @@ def parallel_map(
     """
     total = len(items) if isinstance(items, Sized) else 0
     pool = Parallel(n_jobs=-1, prefer="threads", return_as="generator")
-    results = pool(delayed(function)(item) for item in items)
+    # joblib would scatter a large argument to one Dask worker, and lose it if that one died.
+    results = pool(delayed(partial(function, item))() for item in items)
     try:
         yield from track(results, stage, progress, total)
     finally:
