@@ -1,5 +1,6 @@
 """What every command shares: progress, errors, clusters and tables."""
 
+import os
 import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -32,6 +33,10 @@ def job(*outputs: Path | None, scheduler: str | None = None) -> Iterator[Progres
     except (ValueError, OSError, ImportError) as error:
         say(f"Error: {error}")
         raise typer.Exit(1) from error
+    except KeyboardInterrupt:
+        # Python aborts if it shuts down while workers are inside OpenCV. Every write is atomic.
+        say("Interrupted.")
+        os._exit(130)
 
 
 def say(message: str) -> None:

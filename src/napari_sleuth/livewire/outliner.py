@@ -7,8 +7,6 @@ from typing import NamedTuple
 import numpy as np
 import shapely
 from scipy import ndimage
-from sklearn.linear_model import LogisticRegression
-from sklearn.preprocessing import StandardScaler
 
 from ..images import Image
 from . import bands
@@ -69,6 +67,10 @@ class Outliner:
     def __init__(
         self, examples: Sequence[tuple[Image, Contour, np.ndarray]], feature: Feature = "edge"
     ) -> None:
+        # Importing these takes a second, which opening the panel should not wait for.
+        from sklearn.linear_model import LogisticRegression
+        from sklearn.preprocessing import StandardScaler
+
         self._feature = feature
         image, contour, _ = examples[0]
         # One exposure for all, so that colours and contrasts can be compared.
