@@ -11,7 +11,7 @@ ifeq ($(shell uname),Linux)
 XVFB := xvfb-run --auto-servernum --server-args="-screen 0 1366x768x24"
 endif
 
-.PHONY: demo test test-deep lint system
+.PHONY: demo test test-deep lint docs system
 
 demo: $(VENV)/.installed
 	@if [ -n "$$DISPLAY$$WAYLAND_DISPLAY" ] || [ -z '$(XVFB)' ]; then \
@@ -34,6 +34,10 @@ lint: $(VENV)/.installed
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	$(BIN)/npe2 validate --imports src/napari_sleuth/napari.yaml
+
+docs: $(VENV)/.installed
+	$(BIN)/uv pip install --quiet --python $(BIN)/python --requirement pyproject.toml --extra docs
+	$(BIN)/sphinx-build --quiet --fresh-env --fail-on-warning docs build/docs
 
 $(VENV)/.installed: pyproject.toml | system
 	$(PYTHON) -m venv $(VENV)
