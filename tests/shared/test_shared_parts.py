@@ -1,4 +1,6 @@
 import csv
+import subprocess
+import sys
 from pathlib import Path
 from threading import Event
 
@@ -67,6 +69,23 @@ def test_parallel_work_keeps_its_order_and_can_be_cancelled():
     with pytest.raises(Cancelled):
         list(parallel_map(started.append, range(10**7), progress=cancel_early))
     assert len(started) < 10**7
+
+
+ABANDONED_WORK = """
+import cv2, numpy as np
+from napari_sleuth.parallel import parallel_map
+
+def blur(task):
+    for _ in range(100 if task else 1):
+        cv2.GaussianBlur(np.ones((300, 300), np.float32), (0, 0), 5)
+
+next(parallel_map(blur, range(1000)))
+"""
+
+
+def test_python_exits_cleanly_while_abandoned_work_is_inside_opencv():
+    ended = subprocess.run([sys.executable, "-c", ABANDONED_WORK], capture_output=True, timeout=100)
+    assert (ended.returncode, ended.stderr) == (0, b"")
 
 
 def test_jobs_deliver_results_show_errors_and_drop_cancelled_work(qtbot):

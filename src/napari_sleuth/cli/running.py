@@ -34,7 +34,7 @@ def job(*outputs: Path | None, scheduler: str | None = None) -> Iterator[Progres
         say(f"Error: {error}")
         raise typer.Exit(1) from error
     except KeyboardInterrupt:
-        # Python aborts if it shuts down while workers are inside OpenCV. Every write is atomic.
+        # A normal exit would wait for the tasks under way. Every write is atomic.
         say("Interrupted.")
         os._exit(130)
 
