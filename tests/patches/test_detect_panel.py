@@ -10,6 +10,7 @@ from qtpy.QtTest import QTest
 from qtpy.QtWidgets import QFileDialog, QInputDialog
 
 from napari_sleuth import load_detectors, read_boxes
+from napari_sleuth.images import dinov2
 from napari_sleuth.samples.objects import glyphs, smear
 from napari_sleuth.viewer.planes import camera, unwrap
 from napari_sleuth.widgets import detect
@@ -139,3 +140,35 @@ def test_a_dropped_file_fills_the_panel_and_outlasts_it(viewer, ring_detector, q
     with pytest.raises(ValueError, match="damaged"):
         detect.open_detectors(viewer, tmp_path / "bad.detectors")
     assert len(open_panel(viewer, "Detect").session.bank()) == 1
+
+
+def test_without_the_extra_the_features_say_how_to_get_it(viewer, monkeypatch):
+    monkeypatch.setattr(dinov2, "find_spec", lambda name: None)
+    panel = open_panel(viewer, "Detect")
+    load(viewer, smear)
+    for form in (panel.training, panel.discovery):
+        entry = form.options["features"].native.model().item(1)
+        assert (entry.text(), entry.isEnabled()) == (dinov2.INSTALL_HINT, False)
+    with pytest.raises(ImportError, match="pip install"):
+        detect.train_from_shapes(viewer, features="dinov2")
+    with pytest.raises(ImportError, match="pip install"):
+        detect.discover_in(viewer, features="dinov2")
+
+
+@pytest.mark.skipif(not dinov2.is_installed(), reason="needs the deep extra")
+def test_dinov2_is_loaded_when_picked_and_kept_when_retraining(viewer, panel, monkeypatch):
+    pixels, boxes = rings()
+    viewer.add_image(pixels)
+    viewer.add_shapes(list(boxes[:2].reshape(2, 2, 2) - 0.5))
+    with monkeypatch.context() as patch:
+        patch.delattr(dinov2, "load_model")
+        assert detect.train_from_shapes(viewer)[0].tokens is None
+    panel.training.options["features"].native.setCurrentText("HOG + DINOv2")
+    press(panel, panel.training.run)
+    assert_finds(detect.hits_table(viewer), boxes)
+    panel.training.options["features"].value = "hog"
+    bank = detect.retrain(viewer)
+    assert bank[0].tokens is not None
+    detect.open_detectors(viewer, bank)
+    detect.mark_hits(viewer, "right", [0, 1])
+    assert detect.retrain(viewer)[0].tokens is not None

@@ -73,6 +73,10 @@ def train(
     right, wrong = ([table[table.mark == mark] for table in merged] for mark in (RIGHT, WRONG))
     if old is not None and not any(map(len, right)):
         raise ValueError("These detectors came without examples. Mark some hits right first.")
+    options = dict(lesson.options)
+    if old is not None:  # an opened or discovered bank has no lesson to say how it was made
+        deep = any(detector.tokens is not None for detector in old)
+        options.setdefault("features", "dinov2" if deep else "hog")
 
     def learn(progress: Progress) -> Detectors:
         bank = train_detectors(
@@ -83,7 +87,7 @@ def train(
             wrong_labels=[list(table.label) for table in wrong],
             warn=warn,
             progress=progress,
-            **lesson.options,
+            **options,
         )
         bank = _with_sources(bank, names)
         if old is None or old.features != bank.features:

@@ -29,7 +29,7 @@ def train_from_shapes(
     """Train from the boxes around a layer's shapes, and detect on the displayed slice.
 
     A shape's label is its "label" feature, or else the name of its layer. `options` are `mirror`,
-    `rotate`, `colour` and `size_range`, as in `train_detectors`.
+    `rotate`, `colour`, `features` and `size_range`, as in `train_detectors`.
     """
     panel = _panel(viewer, image)
     panel.mode.value = form.FROM_BOXES

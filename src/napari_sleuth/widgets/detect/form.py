@@ -18,6 +18,7 @@ from magicgui.widgets import (
 from napari.components import ViewerModel
 from napari.layers import Image, Shapes
 
+from ...images import dinov2
 from ...patches.detectors import DEFAULT_THRESHOLD
 from ...viewer.detect import LOWEST_THRESHOLD, DetectSession
 from ...viewer.detect_overlays import HEAT_MAP, PATCH, has_role
@@ -60,6 +61,18 @@ def chooser(choices: Callable[[], list[tuple[str, Any]]], **options: Any) -> Com
     return box
 
 
+def features_box() -> ComboBox:
+    """Return the choice of features. Without the `deep` extra, it says how to get DINOv2."""
+    deep = "HOG + DINOv2" if dinov2.is_installed() else dinov2.INSTALL_HINT
+    box = chooser(
+        lambda: [("HOG", "hog"), (deep, "dinov2")],
+        label="Features",
+        tooltip="HOG sees edges. DINOv2 adds meaning, is slower, and downloads a model once.",
+    )
+    box.native.model().item(1).setEnabled(dinov2.is_installed())
+    return box
+
+
 def image_layers(viewer: ViewerModel) -> list[Image]:
     """Return the user's image layers, top first."""
     return [layer for layer in own_layers(viewer, Image) if not has_role(layer, HEAT_MAP)]
@@ -83,10 +96,14 @@ class TrainForm:
                 text="Rotate", tooltip="Search at 24 angles. Roundish things do not need it."
             ),
             "colour": CheckBox(text="Colour", value=True, tooltip="Use colour as well as edges."),
+            "features": features_box(),
         }
+        *switches, features = self.options.values()
         self.run = button("Train and detect", "One box is enough, and five are better.")
-        fields = column(row(self.shapes, self.draw, label="Examples"), self.label, labels=True)
-        self.widget = column(fields, row(*self.options.values()), self.run)
+        fields = column(
+            row(self.shapes, self.draw, label="Examples"), self.label, features, labels=True
+        )
+        self.widget = column(fields, row(*switches), self.run)
 
     def _layers(self) -> list[tuple[str, Shapes]]:
         results = [hits.layer for hits in self._session.all_hits]
@@ -121,14 +138,16 @@ class DiscoverForm:
                 tooltip="The side of the smallest patch. Auto is a quarter of the image.",
             ),
             "colour": CheckBox(text="Colour", tooltip="Use colour as well as edges."),
+            "features": features_box(),
         }
         self.run = button("Discover", "Find the patches that recur. It takes seconds to minutes.")
-        count, method, size, colour = self.options.values()
+        count, method, size, colour, features = self.options.values()
         fields = column(
             row(self.images, self.images_folder, label="Look in"),
             row(self.background, self.background_folder, label="Not in"),
             row(count, method, label="Detectors"),
             row(size, colour, label="Patch size"),
+            features,
             labels=True,
         )
         self.widget = column(fields, self.run)
