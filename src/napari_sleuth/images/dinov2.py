@@ -5,6 +5,7 @@ names another one on the model hub or a folder. Nothing is imported or downloade
 """
 
 import os
+import zlib
 from functools import cache
 from importlib.util import find_spec
 from threading import Lock
@@ -40,6 +41,17 @@ def load_model() -> Any:
         return _load(model_name())
 
 
+def token_size() -> int:
+    """Return the number of features in a token."""
+    return load_model().config.hidden_size
+
+
+def fingerprint() -> str:
+    """Return a checksum that tells the model in use from others, wherever it was loaded from."""
+    learned = load_model().embeddings.cls_token.detach().cpu().numpy()
+    return f"{zlib.crc32(learned.tobytes()):08x}"
+
+
 def image_vector(picture: np.ndarray) -> np.ndarray:
     """Return the class token of a (rows, columns, 3) uint8 picture."""
     method = cv2.INTER_AREA if min(picture.shape[:2]) > SIDE else cv2.INTER_CUBIC
@@ -50,7 +62,7 @@ def feature_map(picture: np.ndarray) -> np.ndarray:
     """Return the (rows // 14, columns // 14, features) patch tokens of a uint8 RGB picture."""
     rows, columns = (side // PATCH for side in picture.shape[:2])
     if not rows * columns:
-        return np.zeros((rows, columns, load_model().config.hidden_size), np.float32)
+        return np.zeros((rows, columns, token_size()), np.float32)
     tokens = _tokens(picture[: rows * PATCH, : columns * PATCH])
     return tokens[-rows * columns :].reshape(rows, columns, -1)
 

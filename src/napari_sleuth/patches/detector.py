@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .hog import hog_picture
+from .tokens import Tokens
 
 PATCH_SIDE = 48
 PATCHES_KEPT = 5
@@ -54,6 +55,8 @@ class Detector:
         Higher is better: the rank score of discovery, or how many standard deviations above the
         background a held-out example scores.
     patches : tuple of Patch
+    tokens : Tokens or None
+        The DINOv2 channels that it sees besides the features of its bank.
     """
 
     name: str
@@ -70,6 +73,7 @@ class Detector:
     overlap: float = 0.4
     quality: float = 0
     patches: tuple[Patch, ...] = field(default=())
+    tokens: Tokens | None = None
 
     def __repr__(self) -> str:
         return f"Detector({self.name!r}, templates of shape {self.weights.shape})"

@@ -13,17 +13,18 @@ from ..files import PathLike
 from ..images import Image
 from ..parallel import parallel_map
 from ..progress import Progress, silent
-from .boxes import clip
+from .boxes import around, clip
 from .calibration import calibrate_discovered
 from .checkpoints import Checkpoint
 from .clustering import first_clusters, prune
 from .corpus import WINDOW, Page, Places, fire, read_pages
 from .detector import PATCH_SIDE, PATCHES_KEPT, Detector, Patch
 from .detectors import Detectors
-from .features import Features
+from .features import Features, uses_tokens
 from .ranking import distinct, rank_scores
 from .scenes import Scene, count_channels
-from .sources import Source, as_sources, attempt, open_image, source_name
+from .sources import Source, as_sources, attempt, open_image, source_name, successes
+from .tokens import Tokens, learn_tokens, tokens_in
 from .trainers import TRAINERS, LdaTrainer, SvmTrainer
 
 FEWEST_IMAGES = 10
@@ -33,6 +34,9 @@ _CLUSTERS_A_DETECTOR, _FEWEST_CLUSTERS = 3, 600
 # Discovery searches half-octaves to save time; its detectors then search quarter-octaves.
 _LEVELS_PER_OCTAVE, _DETECTION_LEVELS = 2, 4
 _SMALLEST_PATCH, _DETECTION_OVERHANG = 16, (2, 2)
+# The smallest patch is this many tokens across, which become this many channels of this spread.
+_TOKENS, _TOKEN_CHANNELS, _TOKEN_SPREAD, _TOKEN_IMAGES = 4, 48, 0.3, 100
+_TOKENS_AN_IMAGE = 30
 
 
 def discover_patches(
@@ -43,6 +47,7 @@ def discover_patches(
     method: str = "lda",
     patch_size: float | None = None,
     colour: bool = False,
+    features: str = "hog",
     rounds: int | None = None,
     short_side: int = 256,
     levels_per_octave: int = _LEVELS_PER_OCTAVE,
@@ -68,6 +73,8 @@ def discover_patches(
         span from a quarter of each image's short side to all of it.
     colour : bool
         Use intensity and colour as well as edges.
+    features : {"hog", "dinov2"}
+        "dinov2" adds that network's feature map to HOG. It needs the `deep` extra, and is slower.
     rounds : int, optional
         How often the halves are swapped: by default 2 for "lda" and 5 for "svm".
     short_side : int
@@ -95,17 +102,21 @@ def discover_patches(
         raise ValueError("n_detectors and levels_per_octave must be 1 or more, and short_side 64.")
     if patch_size is not None and not patch_size >= _SMALLEST_PATCH:
         raise ValueError(f"A patch must be at least {_SMALLEST_PATCH} pixels, not {patch_size}.")
+    deep = uses_tokens(features, progress)
     sources = as_sources(images)
-    features = Features(
+    plain = Features(
         _channels(sources), 8, colour, levels_per_octave, None if patch_size else short_side
     )
     octaves = np.log2([patch_size, 2 * patch_size] if patch_size else [64, short_side]) - 3
     first, last = np.round(octaves * levels_per_octave).astype(int)
     levels = range(first, last + 1)
+    pitch = (patch_size or 64) / _TOKENS
+    tokens = _learn_tokens(sources, plain, pitch, seed, progress) if deep and sources else None
+    seen = replace(plain, tokens=tokens)
 
     # The work is spread over threads already, and one BLAS thread each keeps results repeatable.
     with threadpool_limits(1):
-        read = partial(read_pages, features=features, levels=levels, seed=seed, warn=warn)
+        read = partial(read_pages, features=seen, levels=levels, seed=seed, warn=warn)
         pages = read(sources, stage="Reading images", progress=progress) if sources else []
         if len(pages) < FEWEST_IMAGES:
             raise ValueError(
@@ -124,7 +135,7 @@ def discover_patches(
         members = _iterate(pages, trainer, n_detectors, rounds, seed, state, progress)
         filters = trainer.fit(members.features(pages), members, rounds % 2, "Training", progress)
         detectors, best = _choose(pages, others, *filters, trainer, n_detectors, progress)
-        patches = _patches(sources, features, pages, best, progress)
+        patches = _patches(sources, plain, pages, best, progress)
     state.remove()
 
     finer = max(_DETECTION_LEVELS // levels_per_octave, 1)
@@ -133,9 +144,9 @@ def discover_patches(
         "size_bias": np.zeros((last - first) * finer + 1, "f4"),
     }
     return Detectors(
-        replace(features, levels_per_octave=levels_per_octave * finer),
+        replace(plain, levels_per_octave=levels_per_octave * finer),
         [
-            make(patches=tuple(own), **searched)
+            make(patches=tuple(own), tokens=tokens, **searched)
             for make, own in zip(detectors, patches, strict=True)
         ],
     )
@@ -146,6 +157,25 @@ def _channels(sources: Sequence[Source]) -> int:
     opened = (attempt(open_image, source) for source in sources)
     readable = (image for image in opened if not isinstance(image, Exception))
     return max(map(count_channels, islice(readable, FEWEST_IMAGES)), default=1)
+
+
+def _learn_tokens(
+    sources: Sequence[Source], features: Features, pitch: float, seed: int, progress: Progress
+) -> Tokens:
+    chosen = np.random.default_rng(seed).permutation(len(sources))[:_TOKEN_IMAGES]
+    read = partial(attempt, partial(_middle_tokens, features, pitch))
+    results = parallel_map(read, [sources[i] for i in chosen], "Running DINOv2", progress)
+    # Unreadable files are reported later, when all are read.
+    samples = [tokens for _, tokens in successes(results, lambda message: None)]
+    return learn_tokens(pitch, samples, _TOKEN_CHANNELS, _TOKEN_SPREAD)
+
+
+def _middle_tokens(features: Features, pitch: float, source: Source) -> np.ndarray:
+    scene = Scene(source, features.channels)
+    pitch *= features.unit(scene.shape)
+    return tokens_in(
+        scene, pitch, around(np.divide(scene.shape, 2), np.full(2, _TOKENS_AN_IMAGE * pitch))
+    )
 
 
 def _iterate(

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from .boxes import around, centres, sizes
-from .features import REACH, Features
-from .scenes import Scene, View
+from .features import REACH, Features, Sight
+from .scenes import Scene
 
 MIRROR = np.diag([1.0, -1.0])
 
@@ -45,7 +45,7 @@ class Example:
 
     image: int
     box: np.ndarray
-    view: View
+    sight: Sight
     centre: np.ndarray
     size: np.ndarray
     pose: np.ndarray = field(default_factory=lambda: np.eye(2))
@@ -58,9 +58,8 @@ class Example:
         size = sizes(box)
         step = np.sqrt(size.prod()) / cells
         reach = np.full(2, 1.6 * (np.linalg.norm(size) + 2 * (REACH + 2) * step))
-        steps = np.array([0.7, 1.4]) * step / features.cell
-        view = scenes[image].view(around(centres(box), reach), steps)
-        return cls(image, box, view, centres(box), size)
+        sight = features.read(scenes[image], around(centres(box), reach), [0.7 * step, 1.4 * step])
+        return cls(image, box, sight, centres(box), size)
 
     @property
     def side(self) -> float:
@@ -86,4 +85,4 @@ class Example:
         """
         axes, padded = self.pose @ axes, np.add(shape, 2 * REACH)
         corner = self.centre - axes @ (padded / 2 + (0 if shift is None else shift))
-        return features.cells(self.view, corner, axes, padded)[REACH:-REACH, REACH:-REACH].ravel()
+        return features.cells(self.sight, corner, axes, padded)[REACH:-REACH, REACH:-REACH].ravel()

@@ -1,22 +1,35 @@
 """What a detector sees of an image: a vector for each cell of a grid."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import helmert
 
+from ..images import dinov2
+from ..progress import Progress
 from .hog import HOG_CHANNELS, hog
-from .scenes import View, shrink
+from .scenes import Scene, View, shrink
+from .tokens import Tokens
 
+KINDS = "hog", "dinov2"
 # How many cells away a pixel can still change a cell's features.
 REACH = 2
 _CHROMA_GAIN = 1.3
 
 
+class Sight(NamedTuple):
+    """What has been read of a part of an image."""
+
+    pixels: View
+    tokens: View | None
+
+
 @dataclass(frozen=True)
 class Features:
-    """HOG, and optionally the mean colour, of each cell at each level of a pyramid.
+    """What each cell of a pyramid holds: HOG, and optionally colour and DINOv2's tokens.
 
     Attributes
     ----------
@@ -30,6 +43,8 @@ class Features:
     short_side : int or None
         Count sizes as if each image's short side had this many pixels. By default, sizes are in
         the image's own pixels.
+    tokens : Tokens or None
+        Append these channels.
     """
 
     channels: int = 1
@@ -37,29 +52,58 @@ class Features:
     colour: bool = False
     levels_per_octave: int = 4
     short_side: int | None = None
+    tokens: Tokens | None = None
+
+    @property
+    def parts(self) -> list[int]:
+        """How many values of a cell hold HOG, intensity, colour contrasts and tokens, in order."""
+        tokens = len(self.tokens) if self.tokens else 0
+        return [HOG_CHANNELS, int(self.colour), self.colour * (self.channels - 1), tokens]
 
     @property
     def depth(self) -> int:
         """The number of values in a cell."""
-        return HOG_CHANNELS + self.colour * self.channels
+        return sum(self.parts)
+
+    def unit(self, shape: tuple[int, int]) -> float:
+        """Return how many pixels of an image of this shape count as one."""
+        return min(shape) / self.short_side if self.short_side else 1
 
     def steps(self, levels: range, shape: tuple[int, int]) -> np.ndarray:
         """Return how many pixels of an image of this shape a cell spans at each level."""
-        unit = min(shape) / self.short_side if self.short_side else 1
-        return unit * 2 ** (np.array(levels) / self.levels_per_octave)
+        return self.unit(shape) * 2 ** (np.array(levels) / self.levels_per_octave)
+
+    def read(self, scene: Scene, box: np.ndarray, steps: Sequence[float]) -> Sight:
+        """Read the part in `box`, for cells that span these many pixels."""
+        pixels = scene.view(box, [step / self.cell for step in steps])
+        if not self.tokens:
+            return Sight(pixels, None)
+        pitch = self.tokens.pitch * self.unit(scene.shape)
+        return Sight(pixels, self.tokens.view(scene, box, pitch, max(steps)))
 
     def cells(
-        self, view: View, corner: np.ndarray, axes: np.ndarray, shape: np.ndarray
+        self, sight: Sight, corner: np.ndarray, axes: np.ndarray, shape: np.ndarray
     ) -> np.ndarray:
         """Return the (*shape, depth) features of a grid that is placed as in `View.sample`."""
-        planes = view.sample(corner, axes / self.cell, tuple(shape * self.cell))
-        gradients = hog(planes, self.cell)
-        if not self.colour:
-            return gradients
-        colours = shrink(planes, self.cell).transpose(1, 2, 0) @ self._opponents.T
-        return np.concatenate([gradients, colours], axis=2)
+        planes = sight.pixels.sample(corner, axes / self.cell, tuple(shape * self.cell))
+        parts = [hog(planes, self.cell)]
+        if self.colour:
+            parts.append(shrink(planes, self.cell).transpose(1, 2, 0) @ self._opponents.T)
+        if sight.tokens:
+            parts.append(sight.tokens.sample(corner, axes, tuple(shape)).transpose(1, 2, 0))
+        return np.concatenate(parts, axis=2) if len(parts) > 1 else parts[0]
 
     @cached_property
     def _opponents(self) -> np.ndarray:
         intensity = np.full(self.channels, 1 / self.channels)
         return np.vstack([intensity, _CHROMA_GAIN * helmert(self.channels)]).astype(np.float32)
+
+
+def uses_tokens(kind: str, progress: Progress) -> bool:
+    """Say whether the features that a user named include DINOv2, and if so load it."""
+    if kind not in KINDS:
+        raise ValueError(f"The features must be one of {', '.join(KINDS)}, not {kind!r}.")
+    if kind == "dinov2":
+        progress("Loading DINOv2", 0, 0)
+        dinov2.load_model()
+    return kind == "dinov2"

@@ -18,7 +18,6 @@ from .boxes import centres, contains, intersections, iou, sizes, suppress
 from .calibration import calibrate
 from .detector import Detector
 from .features import Features
-from .hog import HOG_CHANNELS
 from .scanning import Peaks, Scanner
 from .scenes import Scene
 from .scoring import windows
@@ -29,7 +28,8 @@ _PEAKS, _PEAKS_A_REGION = 8000, 3000
 _SAME_THING = 0.35
 _NEGATIVE_SCORE, _REJECTED_SCORE = 0.4, 0.1
 _EXAMPLE_COST, _NEGATIVE_COST, _REJECTED_COST = 0.008, 0.003, 10.0
-_COLOUR_GAIN = 3
+# Of HOG, intensity, colour contrasts and tokens.
+_GAINS = 1, 3, 3, 1
 _FOLDS = 3
 
 
@@ -86,7 +86,9 @@ def refine(
         own = np.flatnonzero(mined.template == index)
         rows, columns = centred(detector.window, template.weights.shape[:2])
         seen = mined.window[own, rows, columns].reshape(len(own), template.weights.size)
-        change, offset, peak_change, copies = _correct(template, mined, own, seen, negative[own])
+        change, offset, peak_change, copies = _correct(
+            template, features, mined, own, seen, negative[own]
+        )
         weights[index, rows, columns] += change.reshape(template.weights.shape)
         bias[index] += offset
         scores[own] += peak_change
@@ -155,7 +157,12 @@ def _negatives(mined: _Mined) -> np.ndarray:
 
 
 def _correct(
-    template: Template, mined: _Mined, own: np.ndarray, seen: np.ndarray, negative: np.ndarray
+    template: Template,
+    features: Features,
+    mined: _Mined,
+    own: np.ndarray,
+    seen: np.ndarray,
+    negative: np.ndarray,
 ) -> tuple[np.ndarray, float, np.ndarray, np.ndarray]:
     """Fit an SVM to what a template gets wrong.
 
@@ -166,8 +173,7 @@ def _correct(
     rejected = mined.rejected[own]
     order = np.lexsort((-mined.score[own], ~rejected))
     chosen = order[negative[order]][: min(10 * examples + 50, 1500) + rejected.sum()]
-    depth = template.weights.shape[2]
-    gain = np.resize(np.where(np.arange(depth) < HOG_CHANNELS, 1, _COLOUR_GAIN), size).astype("f4")
+    gain = np.resize(np.repeat(np.array(_GAINS, "f4"), features.parts), size)
     samples = np.concatenate([template.copies.reshape(-1, size), seen[chosen]], dtype=np.float32)
     mean = samples.mean(0)
     samples = (samples - mean) * gain

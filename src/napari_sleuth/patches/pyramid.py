@@ -63,13 +63,14 @@ def pyramid(
             grids.append((number, step, start, stop))
     if not grids:
         return []
-    view = scene.view(
+    sight = features.read(
+        scene,
         _bounds(np.concatenate([start, stop]) * step for _, step, start, stop in grids),
-        [step / features.cell for _, step, _, _ in grids],
+        [step for _, step, _, _ in grids],
     )
     return [
         Level(
-            number, step, start, features.cells(view, start * step, np.eye(2) * step, stop - start)
+            number, step, start, features.cells(sight, start * step, np.eye(2) * step, stop - start)
         )
         for number, step, start, stop in grids
     ]

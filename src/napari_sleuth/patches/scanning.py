@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from typing import NamedTuple, TypeVar
 
 import cv2
@@ -63,7 +64,8 @@ class Scanner:
         def repeated(name: str) -> np.ndarray:
             return np.repeat([getattr(detector, name) for detector in detectors], counts, axis=0)
 
-        self.features, self.levels = features, detectors[0].levels
+        self.features = replace(features, tokens=detectors[0].tokens)
+        self.levels = detectors[0].levels
         self.window, self.overhang = detectors[0].window, detectors[0].overhang
         self.overlap = detectors[0].overlap
         self.owner = np.repeat(list(members), counts)
@@ -169,7 +171,7 @@ def scanners(features: Features, detectors: Sequence[Detector]) -> list[Scanner]
     groups: dict[tuple, dict[int, Detector]] = defaultdict(dict)
     for index, detector in enumerate(detectors):
         kind = detector.probes.shape[1:], detector.levels, detector.overhang, detector.overlap
-        groups[kind][index] = detector
+        groups[*kind, detector.tokens][index] = detector
     return [Scanner(features, members) for members in groups.values()]
 
 

@@ -18,11 +18,14 @@ class View:
     """A rectangle of a scene in memory, from which any grid of pixels can be sampled.
 
     Samples depend on where they lie in the image and not on the view, so tiles agree exactly.
+    A pixel of `planes` spans ``pitch * 2**octave`` pixels of the image.
     """
 
-    def __init__(self, planes: np.ndarray, origin: np.ndarray, octave: int) -> None:
+    def __init__(
+        self, planes: np.ndarray, origin: np.ndarray, octave: int, pitch: float = 1
+    ) -> None:
         self._octaves = {octave: planes}
-        self._origin = origin
+        self._origin, self._pitch = origin, pitch
 
     def sample(self, corner: np.ndarray, axes: np.ndarray, shape: Sequence[int]) -> np.ndarray:
         """Return (channels, *shape) pixels. The image is mirrored beyond its border.
@@ -36,10 +39,10 @@ class View:
         shape : (int, int)
         """
         area = abs(axes[0, 0] * axes[1, 1] - axes[0, 1] * axes[1, 0])
-        octave = max(octave_for(math.sqrt(area)), min(self._octaves))
-        planes = self._halved(octave)
-        first_pixel = (corner + axes.sum(1) / 2 - self._origin) / 2**octave - 0.5
-        matrix = np.column_stack([axes[::-1, ::-1] / 2**octave, first_pixel[::-1]])
+        octave = max(octave_for(math.sqrt(area) / self._pitch), min(self._octaves))
+        planes, side = self._halved(octave), self._pitch * 2**octave
+        first_pixel = (corner + axes.sum(1) / 2 - self._origin) / side - 0.5
+        matrix = np.column_stack([axes[::-1, ::-1] / side, first_pixel[::-1]])
         flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
         pixels = np.empty((len(planes), *shape), np.float32)
         for plane, target in zip(planes, pixels, strict=True):
@@ -102,7 +105,7 @@ class Scene:
         extent = np.full(2, sizes(box).max())
         square, step = around(centres(box), extent), extent[0] / side
         planes = self.view(square, [step]).sample(square[:2], np.eye(2) * step, (side, side))
-        return (planes[np.arange(3) % len(planes)].transpose(1, 2, 0) * 255).astype(np.uint8)
+        return to_picture(planes)
 
     def _planes(self, block: np.ndarray) -> np.ndarray:
         pixels = np.atleast_3d(np.asarray(block))[..., : self._used]
@@ -130,6 +133,12 @@ def count_channels(image: Image) -> int:
     last = np.asarray(image[row : row + 64, column : column + 64])[..., -1]
     opaque = np.iinfo(last.dtype).max if last.dtype.kind in "iu" else 1
     return count - bool((last == opaque).all())
+
+
+def to_picture(planes: np.ndarray) -> np.ndarray:
+    """Return planes as uint8 RGB. Any further channels share the three colours."""
+    colours = [planes[first % len(planes) :: 3].mean(0) for first in range(3)]
+    return (np.stack(colours, axis=2) * 255).astype(np.uint8)
 
 
 def octave_for(step: float) -> int:

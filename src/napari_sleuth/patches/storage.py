@@ -5,7 +5,7 @@ import math
 import zipfile
 import zlib
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
@@ -14,6 +14,7 @@ import numpy as np
 from ..files import PathLike, atomic_write
 from .detector import PATCH_SIDE, Detector, Patch
 from .features import Features
+from .tokens import Tokens
 
 SUFFIX = ".detectors"
 FORMAT, VERSION = "napari-sleuth detectors", 1
@@ -30,13 +31,18 @@ class _NewerFile(Exception):
 
 def write_detectors(path: PathLike, features: Features, detectors: Sequence[Detector]) -> None:
     """Write detectors atomically."""
+    tokens = list(dict.fromkeys(detector.tokens for detector in detectors if detector.tokens))
     header = {
         "format": FORMAT,
         "version": VERSION,
-        "features": asdict(features),
-        "detectors": [_entry(detector) for detector in detectors],
+        "features": {name: value for name, value in asdict(features).items() if name != "tokens"},
+        "tokens": [
+            {"model": t.model, "pitch": t.pitch, "shape": t.projection.shape} for t in tokens
+        ],
+        "detectors": [_entry(detector, tokens) for detector in detectors],
     }
-    numbers = [getattr(detector, name) for detector in detectors for name in _ARRAYS]
+    numbers = [each.projection for each in tokens]
+    numbers += [getattr(detector, name) for detector in detectors for name in _ARRAYS]
     pictures = [patch.picture for detector in detectors for patch in detector.patches]
     with atomic_write(path) as draft, zipfile.ZipFile(draft, "w") as archive:
         archive.writestr("header.json", json.dumps(header), zipfile.ZIP_DEFLATED)
@@ -67,12 +73,13 @@ def read_detectors(path: PathLike) -> tuple[Features, list[Detector]]:
             ) from error
 
 
-def _entry(detector: Detector) -> dict:
+def _entry(detector: Detector, tokens: list[Tokens]) -> dict:
     return {
         "name": detector.name,
         "shapes": {name: getattr(detector, name).shape for name in _ARRAYS},
         "first_level": detector.first_level,
         "overhang": detector.overhang,
+        "tokens": tokens.index(detector.tokens) if detector.tokens else None,
         **{name: float(getattr(detector, name)) for name in _NUMBERS},
         "patches": [
             # The file is made to be shared, so it does not tell where the images were kept.
@@ -87,7 +94,7 @@ def _read(archive: zipfile.ZipFile) -> tuple[Features, list[Detector]]:
     _require(header["format"] == FORMAT, "it has another format")
     if header["version"] > VERSION:
         raise _NewerFile(header["version"])
-    features = Features(**header["features"])
+    features = Features(**header["features"], tokens=None)
     _check_features(features)
     numbers = np.frombuffer(_member(archive, "arrays.f32", _MOST_BYTES), "<f4")
     _require(bool(np.isfinite(numbers).all()), "some weights are not numbers")
@@ -95,12 +102,22 @@ def _read(archive: zipfile.ZipFile) -> tuple[Features, list[Detector]]:
     pictures = pictures.reshape(-1, PATCH_SIDE, PATCH_SIDE, 3)
 
     detectors, used, shown = [], 0, 0
+
+    def take(shape: list[int]) -> np.ndarray:
+        nonlocal used
+        array = numbers[used : used + math.prod(shape)].reshape(shape).astype(np.float32)
+        used += array.size
+        return array
+
+    tokens = [
+        Tokens(str(entry["model"]), float(entry["pitch"]), take(entry["shape"]))
+        for entry in header.get("tokens", ())
+    ]
     for entry in header["detectors"]:
         fields: dict[str, Any] = {name: float(entry[name]) for name in _NUMBERS}
-        for name in _ARRAYS:
-            shape = entry["shapes"][name]
-            fields[name] = numbers[used : used + math.prod(shape)].reshape(shape).astype(np.float32)
-            used += fields[name].size
+        fields |= {name: take(entry["shapes"][name]) for name in _ARRAYS}
+        if entry.get("tokens") is not None:
+            fields["tokens"] = tokens[entry["tokens"]]
         patches = []
         for patch in entry["patches"]:
             top, left, bottom, right = map(float, patch["box"])
@@ -115,7 +132,7 @@ def _read(archive: zipfile.ZipFile) -> tuple[Features, list[Detector]]:
             patches=tuple(patches),
             **fields,
         )
-        _check_detector(detector, features)
+        _check_detector(detector, replace(features, tokens=detector.tokens))
         detectors.append(detector)
     _require(used == len(numbers), "its header and its weights disagree")
     return features, detectors
@@ -141,9 +158,10 @@ def _check_features(features: Features) -> None:
 def _check_detector(detector: Detector, features: Features) -> None:
     """Compiled code does not check its indices, so every shape is checked here."""
     templates, rows, columns, depth = detector.weights.shape
-    probes = detector.probes.shape[1]
+    probes, tokens = detector.probes.shape[1], detector.tokens
     _require(
         depth == features.depth
+        and (not tokens or (tokens.projection.ndim == 2 and 1 <= tokens.pitch <= 2**_MOST_OCTAVES))
         and templates > 0
         and 0 < min(rows, columns) <= max(rows, columns) <= _MOST_CELLS
         and (detector.bias.shape, detector.extent.shape) == ((templates,), (templates, 2))

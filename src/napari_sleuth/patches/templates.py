@@ -10,11 +10,11 @@ from scipy import linalg
 
 from .examples import MIRROR, Example, posed_size, turn, window_for
 from .features import Features
-from .hog import HOG_CHANNELS
 from .scoring import FilterBank
 from .whitening import Background
 
-_HOG_RIDGE, _INTENSITY_RIDGE, _CHROMA_RIDGE = 0.04, 0.1, 0.02
+# Of HOG, intensity, colour contrasts and tokens.
+_RIDGES = 0.04, 0.1, 0.02, 0.04
 # Copies of the examples, all together and of each, moved about as the search grid would move them.
 _COPIES, _MOST_COPIES = 600, 32
 _COPY_SHIFT, _COPY_STRETCH = 0.3, 0.06
@@ -70,8 +70,8 @@ class TemplateFitter:
         self._features, self._maps, self._cells = features, maps, cells
         self._flips = [np.eye(2), MIRROR] if mirror else [np.eye(2)]
         self._random = np.random.default_rng(0)
-        ridges = [_HOG_RIDGE, _INTENSITY_RIDGE, _CHROMA_RIDGE]
-        ridge = np.repeat(ridges, [HOG_CHANNELS, 1, features.channels - 1])[: features.depth]
+        ridge = np.repeat(_RIDGES, features.parts)
+        self._chroma = np.repeat([False, False, True, False], features.parts)
         self._background = cache(lambda shape: Background(maps, shape, ridge))
 
     def upright(self, examples: Sequence[Example], angle: float = 0) -> Template:
@@ -121,7 +121,7 @@ class TemplateFitter:
     def probes(self, template: Template) -> tuple[np.ndarray, np.ndarray]:
         """Return the filters and biases that correct a hit's box and measure its colour."""
         parts = [self._corrector(template)]
-        if self._features.depth > HOG_CHANNELS + 1:
+        if self._chroma.any():
             parts.append(self._colour_model(template))
         filters, biases = map(np.concatenate, zip(*parts, strict=True))
         return filters.reshape(-1, *template.weights.shape), biases
@@ -197,7 +197,7 @@ class TemplateFitter:
         radius = np.linalg.norm(offsets / (template.extent / 2), axis=2).ravel()
         zones = np.array([(radius >= inner) & (radius < outer) for inner, outer in _ZONES])
         zones = zones / zones.sum(1, keepdims=True).clip(1)
-        pooling = np.kron(zones, np.eye(depth)[HOG_CHANNELS + 1 :])
+        pooling = np.kron(zones, np.eye(depth)[self._chroma])
 
         colours = template.copies.mean(1) @ pooling.T
         mean = colours.mean(0)

@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -10,17 +10,18 @@ from numpy.typing import ArrayLike
 
 from ..parallel import parallel_map
 from ..progress import Progress, silent, track
-from .boxes import centres, clip, sizes
+from .boxes import centres, clip, contains, sizes
 from .detector import PATCH_SIDE, PATCHES_KEPT, Detector, Patch
 from .detectors import Detectors
 from .examples import Example
-from .features import Features
+from .features import Features, uses_tokens
 from .marks import Marks, gather_marks
 from .mining import Region, centred, refine
 from .scanning import tile_boxes
 from .scenes import Scene, count_channels
 from .sources import Source, open_image, source_name
 from .templates import Template, TemplateFitter
+from .tokens import Tokens, learn_tokens, tokens_in
 
 _CELL = 4
 # A thing covers this many cells squared, unless that makes cells too small or the window too long.
@@ -34,6 +35,8 @@ _ASPECT_RANGE = 3.5
 _REGION_SIDE, _MOST_AREA, _MOST_REGIONS, _BACKGROUND_REGIONS = 20, 6000, 80, 30
 _SIZE_PENALTY, _COLOUR_PENALTY, _BORDER_PENALTY = 0.08, 0.25, 0.6
 _OVERHANG, _OVERLAP = 0.3, 0.7
+# A thing is this many tokens across, which become this many channels of this spread.
+_TOKENS, _TOKEN_CHANNELS, _TOKEN_SPREAD, _TOKEN_REGIONS = 4, 12, 0.1, 20
 
 
 def train_detectors(
@@ -46,6 +49,7 @@ def train_detectors(
     mirror: bool = True,
     rotate: bool = False,
     colour: bool = True,
+    features: str = "hog",
     size_range: tuple[float, float] | None = None,
     warn: Callable[[str], None] = warnings.warn,
     progress: Progress = silent,
@@ -72,6 +76,8 @@ def train_detectors(
         Search at 24 angles. Roundish things, such as cells, are found at any angle without it.
     colour : bool
         Use intensity and colour as well as edges.
+    features : {"hog", "dinov2"}
+        "dinov2" adds that network's feature map to HOG. It needs the `deep` extra, and is slower.
     size_range : (float, float), optional
         The smallest and largest size to search for, in pixels (the square root of a box's area).
         By default it follows from the boxes, and reaches about half and twice their size.
@@ -96,14 +102,15 @@ def train_detectors(
             f"There are {len(images)} images and {len(boxes)} arrays of boxes. "
             "Give a list of images, and a list with one (n, 4) array for each."
         )
+    deep = uses_tokens(features, progress)
     opened = [open_image(image) for image in track(images, "Reading images", progress)]
     shapes = [image.shape for image in opened]
     marks = gather_marks(shapes, boxes, labels, wrong, wrong_labels, warn)
     channels = max(count_channels(image) for image in opened)
-    features = Features(channels, _CELL, colour)
+    plain = Features(channels, _CELL, colour)
     scenes = [Scene(image, channels) for image in opened]
-    trainer = _Trainer(scenes, [*map(source_name, images)], features, mirror, rotate, size_range)
-    return Detectors(features, [trainer.train(*item, progress) for item in marks.items()])
+    trainer = _Trainer(scenes, [*map(source_name, images)], plain, deep, mirror, rotate, size_range)
+    return Detectors(plain, [trainer.train(*item, progress) for item in marks.items()])
 
 
 @dataclass
@@ -111,6 +118,7 @@ class _Trainer:
     scenes: list[Scene]
     sources: list[str]
     features: Features
+    deep: bool
     mirror: bool
     rotate: bool
     size_range: tuple[float, float] | None
@@ -121,21 +129,21 @@ class _Trainer:
         oblong = float(np.sqrt(np.median(size.max(1) / size.min(1))))
         longest = _LONGEST_TURNED if self.rotate else _LONGEST
         cells = min(_CELLS, side / _FINEST_STEP, longest / oblong)
+        regions = self._regions(marks, side)
+        tokens = _learn_tokens(regions, side, progress) if self.deep else None
+        features = replace(self.features, tokens=tokens)
 
         def cut(row: int) -> Example:
-            return Example.cut(
-                self.scenes, self.features, cells, marks.images[row], marks.boxes[row]
-            )
+            return Example.cut(self.scenes, features, cells, marks.images[row], marks.boxes[row])
 
         rows = np.unique(np.linspace(0, len(size) - 1, _MOST_EXAMPLES).round().astype(int))
         examples = [cut(row) for row in track(rows, f"Reading examples of {name}", progress)]
-        regions = self._regions(marks, side)
-        study = partial(_background_cells, self.features, side / cells)
+        study = partial(_background_cells, features, side / cells)
         studied = parallel_map(
             study, regions[:_BACKGROUND_REGIONS], "Studying background", progress
         )
         maps = [cell_map for part in studied for cell_map in part]
-        fitter = TemplateFitter(self.features, maps, cells, self.mirror)
+        fitter = TemplateFitter(features, maps, cells, self.mirror)
 
         stage = f"Training {name}"
         if self.rotate:
@@ -147,7 +155,8 @@ class _Trainer:
         probes = [fitter.probes(each) for each in track(templates, f"Fitting {name}", progress)]
         steps = np.array([example.side for example in examples]) / cells
         detector = self._assemble(name, templates, probes, *self._size_prior(steps, cells))
-        return refine(detector, templates, self.features, regions, self.rotate, progress)
+        detector = replace(detector, tokens=tokens)
+        return refine(detector, templates, features, regions, self.rotate, progress)
 
     def _regions(self, marks: Marks, side: float) -> list[Region]:
         """Choose a bounded part of the images: first what holds wrong marks, then examples."""
@@ -231,13 +240,24 @@ class _Trainer:
         return Patch(int(example.image), self.sources[example.image], box, picture)
 
 
+def _learn_tokens(regions: list[Region], side: float, progress: Progress) -> Tokens:
+    """Choose channels that describe the examples as well as the rest, however rare they are."""
+    pitch, things, rest = side / _TOKENS, [], []
+    for region in track(regions[:_TOKEN_REGIONS], "Running DINOv2", progress):
+        rest.append(tokens_in(region.scene, pitch, clip(region.box, region.scene.shape)))
+        boxes = region.right[contains(region.box, centres(region.right))]
+        things += [tokens_in(region.scene, pitch, box) for box in boxes]
+    samples = [np.concatenate(part) for part in (things, rest) if part]
+    return learn_tokens(pitch, samples, _TOKEN_CHANNELS, _TOKEN_SPREAD)
+
+
 def _background_cells(features: Features, step: float, region: Region) -> list[np.ndarray]:
     """Return the cells of a region at a few scales around that of the examples."""
     box = clip(region.box, region.scene.shape)
     steps = step * 2.0 ** np.array([-0.5, 0, 0.5, 1])
-    view = region.scene.view(box, steps / features.cell)
+    sight = features.read(region.scene, box, steps.tolist())
     return [
-        features.cells(view, box[:2], np.eye(2) * own, np.ceil(sizes(box) / own).astype(int))
+        features.cells(sight, box[:2], np.eye(2) * own, np.ceil(sizes(box) / own).astype(int))
         for own in steps
     ]
 
