@@ -35,9 +35,13 @@ def otsu_watershed(image, examples):
 def ours(image, examples):
     masks = [np.pad(examples == label, 1) for label in np.unique(examples)[1:]]
     outlines = [max(measure.find_contours(mask), key=len) - 1 for mask in masks]
-    labels = np.zeros(examples.shape, int)
-    for label, outline in enumerate(outline_objects(image, outlines)["outline"], 1):
-        labels[draw.polygon(*outline.T, labels.shape)] = label
+    return paint(outline_objects(image, outlines)["outline"], examples.shape)
+
+
+def paint(outlines, shape):
+    labels = np.zeros(shape, int)
+    for label, outline in enumerate(outlines, 1):
+        labels[draw.polygon(*outline.T, shape)] = label
     return labels
 
 

@@ -9,12 +9,12 @@ import argparse
 import hashlib
 import shutil
 import tempfile
-import time
 from pathlib import Path
 
 import cv2
 import faiss
 import numpy as np
+from measuring import timed
 from scipy import fft
 
 from napari_sleuth import build_index
@@ -145,12 +145,9 @@ def evaluate(dataset, tool):
     """Return (mAP in percent, images indexed per second, seconds per query)."""
     with tempfile.TemporaryDirectory() as scratch:
         files, groups = flatten(dataset, Path(scratch, "images"))
-        start = time.perf_counter()
-        search = tool(files)
-        indexed = time.perf_counter()
-        precisions = average_precisions(search, groups)
-        per_query = (time.perf_counter() - indexed) / len(precisions)
-    return np.mean(precisions), len(files) / (indexed - start), per_query
+        indexing, search = timed(tool, files)
+        searching, precisions = timed(average_precisions, search, groups)
+    return np.mean(precisions), len(files) / indexing, searching / len(precisions)
 
 
 if __name__ == "__main__":

@@ -5,13 +5,12 @@ The peer is an exact NumPy scan of the same four features, held in memory as flo
 """
 
 import argparse
-import multiprocessing
 import tempfile
-import time
+from functools import partial
 from pathlib import Path
 
 import numpy as np
-import psutil
+from measuring import in_new_process, median_ms, resident_mb, timed
 from retrieval import flatten, unit
 
 from napari_sleuth import build_index, open_index
@@ -22,15 +21,10 @@ GROUP = 10
 QUERIES = 200
 
 
-def timed(function, *arguments, **options):
-    start = time.perf_counter()
-    result = function(*arguments, **options)
-    return time.perf_counter() - start, result
-
-
-def median_ms(search, queries):
-    search(queries[0])
-    return 1e3 * np.median([timed(search, query)[0] for query in queries])
+def exact_scan(tables, query, limit=20):
+    scores = sum(table @ query[name] for name, table in tables.items())
+    best = np.argpartition(-scores, limit)[:limit]
+    return best[np.argsort(-scores[best])]
 
 
 def generated(size, dimensions):
@@ -48,7 +42,7 @@ def search_saved(path, outside):
     inside = median_ms(index.search, range(0, len(index), len(index) // QUERIES))
     found = [index.search(query, GROUP)["path"].astype(int) for query in outside]
     recall = np.mean([hits % (len(index) // GROUP) == n for n, hits in enumerate(found)])
-    return inside, median_ms(index.search, outside), recall, psutil.Process().memory_info().rss
+    return inside, median_ms(index.search, outside), recall, resident_mb()
 
 
 def searches(size, dimensions, scratch):
@@ -56,19 +50,13 @@ def searches(size, dimensions, scratch):
     tables = {name: table[:size] for name, table in vectors.items()}
     outside = [{name: vectors[name][size + n] for name in FEATURES} for n in range(QUERIES)]
     build, index = timed(index_vectors, tables, path=scratch / str(size))
-    built = psutil.Process().memory_info().rss
-    with multiprocessing.get_context("spawn").Pool(1) as pool:
-        inside_ms, outside_ms, recall, memory = pool.apply(search_saved, (index.path, outside))
-
-    def scan(query):
-        scores = sum(tables[name] @ query[name] for name in FEATURES)
-        best = np.argpartition(-scores, 20)[:20]
-        return best[np.argsort(-scores[best])]
-
+    built = resident_mb()
+    inside_ms, outside_ms, recall, memory = in_new_process(search_saved, index.path, outside)
+    scan_ms = median_ms(partial(exact_scan, tables), outside)
     print(
         f"{size:7,} items: top 20 in {inside_ms:.2f} ms (indexed), {outside_ms:.2f} ms (new), "
-        f"{median_ms(scan, outside):.2f} ms (exact scan); {recall:.1%} of the matches found; "
-        f"{memory / 2**20:.0f} MB searching, {built / 2**20:.0f} MB after a build of {build:.0f} s",
+        f"{scan_ms:.2f} ms (exact scan); {recall:.1%} of the matches found; "
+        f"{memory:.0f} MB searching, {built:.0f} MB after a build of {build:.0f} s",
         flush=True,
     )
 

@@ -1,14 +1,13 @@
 """Time the live-wire beside OpenCV's, on lazy images, and in a real window (use xvfb-run)."""
 
-import subprocess
-import sys
 import tempfile
 import time
 from functools import partial
 from pathlib import Path
-from types import SimpleNamespace
 
+import mouse
 import numpy as np
+from measuring import in_new_process, median_ms, peak_mb
 from skimage import data
 from tracing import OpenCV
 
@@ -23,16 +22,7 @@ def mosaic(name, side):
     return np.pad(picture, ((0, side), (0, side), (0, 0)), "symmetric")[:side, :side].copy()
 
 
-def milliseconds(action, repeats=1):
-    times = []
-    for _ in range(repeats):
-        start = time.perf_counter()
-        action()
-        times.append(1e3 * (time.perf_counter() - start))
-    return float(np.median(times))
-
-
-def wires(make_tool, image, anchor, targets):
+def wires(image, anchor, targets, make_tool):
     tool = make_tool(image)
     tool.anchor(anchor)
     return [tool.path_to(target) for target in targets]
@@ -42,20 +32,18 @@ def beside_opencv():
     corners = [(0, 0), (0, 1023), (1023, 0), (1023, 1023)]
     for job, side, targets in (("first wire", 2048, [(1123, 1123)]), ("corners", 1024, corners)):
         for name in PICTURES:
-            arguments = mosaic(name, side), (side // 2, side // 2), targets
-            theirs = milliseconds(partial(wires, OpenCV, *arguments), 3)
-            ours = milliseconds(partial(wires, LiveWire, *arguments), 9)
+            trace = partial(wires, mosaic(name, side), (side // 2, side // 2), targets)
+            theirs, ours = median_ms(trace, [OpenCV] * 3), median_ms(trace, [LiveWire] * 9)
             print(f"{job:10} {name:20} OpenCV {theirs:5.0f} ms  ours {ours:5.1f} ms", end="")
             print(f"  {theirs / ours:5.1f}×")
 
 
 def lazy(kind, side):
     """Run in a process of its own, so that the peak memory is this job's."""
-    import resource
-
     import dask.array as da
     import zarr
 
+    compile_kernels()
     chunk, shape, chunks = mosaic("astronaut", 512), (side, side, 3), (512, 512, 3)
     centre = side // 1024 * 512
     with tempfile.TemporaryDirectory() as folder:
@@ -63,9 +51,9 @@ def lazy(kind, side):
         near = slice(centre - 1024, centre + 1024)
         image[near, near] = np.tile(chunk, (4, 4, 1))
         image = da.from_zarr(image) if kind == "dask" else image
-        job = partial(wires, LiveWire, image, (centre, centre), [(centre + 99, centre + 99)])
-        taken = milliseconds(job, 9)
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+        job = partial(wires, image, (centre, centre), [(centre + 99, centre + 99)])
+        taken = median_ms(job, [LiveWire] * 9)
+    peak = peak_mb()
     print(f"lazy {kind} {side:6}²  first wire {taken:5.1f} ms  whole process {peak:4.0f} MB")
 
 
@@ -94,15 +82,13 @@ def mouse_moves():
             layer.visible = other == count
         tool = trace(viewer, image, layers[count])
         for step, point in enumerate(route):
-            event = SimpleNamespace(position=tuple(point), pos=point, modifiers=(), button=1)
-            event.is_dragging, event.type = False, "mouse_release"
             if step % 50 == 0:
-                list(tool.target.mouse_drag_callbacks[-1](tool.target, event))
+                mouse.click(tool, point)
                 tool.wait()
                 QTest.qWait(100)  # a hand rests this long after a click
                 continue
             start = time.perf_counter()
-            tool.target.mouse_move_callbacks[-1](tool.target, event)
+            mouse.move(tool, point)
             if tool.busy:  # count a late result too
                 tool.wait()
             times[count].append(1e3 * (time.perf_counter() - start))
@@ -116,13 +102,9 @@ def mouse_moves():
 
 
 if __name__ == "__main__":
-    if sys.argv[1:]:
-        compile_kernels()
-        lazy(sys.argv[1], int(sys.argv[2]))
-    else:
-        for kind in ("zarr", "dask"):
-            for side in ("2048", "50000"):
-                subprocess.run([sys.executable, __file__, kind, side], check=True)
-        compile_kernels()
-        beside_opencv()
-        mouse_moves()
+    for kind in ("zarr", "dask"):
+        for side in (2048, 50_000):
+            in_new_process(lazy, kind, side)
+    compile_kernels()
+    beside_opencv()
+    mouse_moves()

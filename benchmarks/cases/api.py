@@ -1,0 +1,108 @@
+"""Calls from a script, with no window."""
+
+from functools import cache
+
+import napari_sleuth as sleuth
+
+from . import EXAMPLES, boxed, first_photo, fresh, gesture, outdated_index, outlined
+
+
+def first_wire(folder, tool=lambda image: sleuth.LiveWire(image)):
+    image, anchor, route = gesture(folder)
+
+    def act():
+        wire = tool(image)
+        wire.anchor(anchor)
+        wire.path_to(route[-1])
+
+    return act
+
+
+def moves(folder, tool=lambda image: sleuth.LiveWire(image)):
+    image, anchor, route = gesture(folder)
+    wire = tool(image)
+
+    def act():
+        wire.anchor(anchor)
+        return len([wire.path_to(point) for point in route])
+
+    return act
+
+
+def outline_rest(folder):
+    image, outlines = outlined(folder)
+    return lambda: len(sleuth.outline_objects(image, outlines[:EXAMPLES]))
+
+
+def fill_labels(folder):
+    viewer, _, shapes = _traced(folder)
+    return lambda: int(sleuth.fill_labels(viewer, shapes).data.max())
+
+
+def export(folder):
+    _, image, shapes = _traced(folder)
+    return lambda: sleuth.save_outlines(fresh(folder, "cells.geojson"), shapes, image)
+
+
+def measure(folder):
+    _, image, shapes = _traced(folder)
+    return lambda: len(sleuth.measure_outlines(shapes, image))
+
+
+def train(folder):
+    images, boxes = boxed(folder)
+    return lambda: len(sleuth.train_detectors(images, boxes))
+
+
+def detect(folder):
+    return lambda: len(
+        sleuth.load_detectors(folder / "bank.detectors").detect_many(folder / "images")
+    )
+
+
+def discover(folder):
+    return lambda: len(sleuth.discover_patches(folder / "images"))
+
+
+def save(folder):
+    bank = sleuth.load_detectors(folder / "bank.detectors")
+    return lambda: bank.save(fresh(folder, "bank.detectors"))
+
+
+def load(folder):
+    return lambda: len(sleuth.load_detectors(folder / "bank.detectors"))
+
+
+def index(folder):
+    return lambda: len(sleuth.build_index(folder / "images", path=fresh(folder, "index")))
+
+
+def update(folder):
+    path = outdated_index(folder)
+    return lambda: len(sleuth.build_index(folder / "images", path=path))
+
+
+def query(folder):
+    photo = first_photo(folder)
+    return lambda: len(opened_index(folder).search(photo))
+
+
+def query_new(folder):
+    return lambda: len(opened_index(folder).search(folder / "query.jpg"))
+
+
+def duplicates(folder):
+    return lambda: opened_index(folder).near_duplicates()["group"].nunique()
+
+
+def _traced(folder):
+    from napari.components import ViewerModel
+
+    viewer, (image, outlines) = ViewerModel(), outlined(folder)
+    return viewer, viewer.add_image(image), viewer.add_shapes(list(outlines), shape_type="polygon")
+
+
+@cache
+def opened_index(folder):
+    """Opening the index is part of the first action only."""
+    return sleuth.open_index(folder / "index")
