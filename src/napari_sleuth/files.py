@@ -1,11 +1,13 @@
-"""Writing users' files safely."""
+"""Reading and writing users' files safely."""
 
+import json
 import os
 import uuid
-from collections.abc import Iterator
+import zipfile
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -27,8 +29,42 @@ def atomic_write(path: PathLike) -> Iterator[Path]:
         with draft.open("rb+") as file:
             os.fsync(file.fileno())
         draft.replace(path)
+    except OSError as error:
+        # A full disk names no file, and the draft's name means nothing to the user.
+        if error.errno and error.filename in (None, str(draft)):
+            raise OSError(error.errno, error.strerror, str(path)) from error
+        raise
     finally:
         draft.unlink(missing_ok=True)
+
+
+def check_size(size: int, most: int, what: str = "it") -> None:
+    """Refuse a file before it is read."""
+    if size > most:
+        raise ValueError(f"{what} is over the limit of {most >> 20:,} MB")
+
+
+def unpack(
+    archive: zipfile.ZipFile, members: Sequence[zipfile.ZipInfo], most: int
+) -> Iterator[bytes]:
+    """Yield the members of an archive, and unpack no more than `most` bytes whatever it claims."""
+    check_size(sum(member.file_size for member in members), most, "what it unpacks to")
+    for member in members:
+        # zipfile bounds its output for these methods only, and only if it is asked for a length.
+        if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+            raise ValueError("it is compressed by another method than ZIP's usual Deflate")
+        with archive.open(member) as file:
+            yield file.read(member.file_size + 1)
+
+
+def parse_json(text: str | bytes, **options: Any) -> Any:
+    """Return what `json.loads` does, or raise a ValueError that says why not."""
+    try:
+        return json.loads(text, **options)
+    except RecursionError:
+        raise ValueError("it is nested too deeply") from None
+    except ValueError as error:
+        raise ValueError(f"it is not valid JSON ({error})") from error
 
 
 def csv_text(table: "pd.DataFrame") -> str:

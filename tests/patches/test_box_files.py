@@ -1,8 +1,13 @@
 import json
+import re
+from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
 import pytest
+import tifffile
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from napari_sleuth import read_boxes, write_boxes
 
@@ -44,6 +49,16 @@ def test_the_formats_use_their_own_conventions(tmp_path):
     assert all(tag in voc for tag in ("<xmin>21<", "<ymax>50<", "<width>2000<", "<name>célula<"))
 
 
+def test_sizes_are_read_from_image_files_and_a_broken_one_loses_no_box(tmp_path):
+    files = [tmp_path / name for name in ("a.tif", "slide.tif", "broken.png")]
+    tifffile.imwrite(files[0], np.zeros((30, 40), np.uint8))
+    tifffile.imwrite(files[1], np.zeros((50, 60), np.uint8), tile=(16, 16))
+    files[2].touch()
+    write_boxes(BOXES.assign(image=[*map(str, files)]), tmp_path / "x.json")
+    images = json.loads((tmp_path / "x.json").read_bytes())["images"]
+    assert [image.get("width") for image in images] == [40, 60, None]
+
+
 def test_a_formula_stays_text_in_a_spreadsheet(tmp_path):
     write_boxes(BOXES, tmp_path / "x.csv")
     assert "\"'=1+1" in (tmp_path / "x.csv").read_text("utf-8")
@@ -81,6 +96,13 @@ def test_voc_and_coco_as_other_tools_save_them(tmp_path):
     assert read(tmp_path, "x.json", results).to_numpy().tolist() == [["7", *ONE_BOX[1:6], "2"]]
 
 
+def test_utf_8_in_two_scripts_is_not_taken_for_another_encoding(tmp_path):
+    coco = {"info": "河钞从蛔河钞", "categories": [{"id": 1, "name": "célula"}]}
+    coco["annotations"] = [{"category_id": 1, "bbox": [1, 2, 3, 4]}]
+    text = json.dumps(coco, ensure_ascii=False)
+    assert read(tmp_path, "x.json", text).label.tolist() == ["célula"]
+
+
 @pytest.mark.parametrize(
     ("name", "content", "message"),
     [
@@ -89,17 +111,60 @@ def test_voc_and_coco_as_other_tools_save_them(tmp_path):
         ("x.csv", "top,left,bottom,right\n1,5,2,5,30,40\n", "line 2 has more cells"),
         ("x.csv", "top;left;bottom;right\n1;2;3;1,234\n", "1,234 on line 2 may"),
         ("x.csv", "top,left,bottom,right\n0.1,0.2,0.3,0.4\n", "fractions"),
-        ("x.csv", "top,left,bottom,right\n1,2,inf,4\n", "not a number"),
+        ("x.csv", "top,left,bottom,right\n1,2,inf,4\n", "line 2, bottom is 'inf'"),
+        ("x.csv", 'x,y,w,h,label\n1,2,3,4,"a\n5,6,7,8,b\n', "quote before 'a.* not closed"),
+        ("x.csv", b"x,y,w,h\n\x81\x8d", "Save it as UTF-8"),
         ("x.xml", "<annotation><object>", "not valid XML"),
         ("x.xml", "<svg/>", "not PASCAL VOC"),
         ("x.xml", "<annotation><object/></annotation>", "object 1, bndbox/ymin"),
-        ("x.json", "[" * 10**5, "not valid JSON"),
+        ("x.json", "[" * 10**6, "nested too deeply"),
         ("x.json", '{"images": []}', "'annotations' is missing"),
-        ("x.json", '[{"bbox": [1, 2]}]', "not COCO"),
+        ("x.json", '[{"bbox": [1, 2, 3, 4]}, {"bbox": [1]}]', "annotation 2 is not"),
         ("x.xlsx", "", "formats read are"),
     ],
-    ids=range(13),
+    ids=range(15),
 )
 def test_a_bad_file_is_named_with_the_cause(tmp_path, name, content, message):
     with pytest.raises(ValueError, match=f"{name}: .*{message}"):
         read(tmp_path, name, content)
+
+
+SUFFIXES = st.sampled_from([".csv", ".json", ".xml"])
+NAMES = st.text(st.characters(categories=["Lu", "Ll", "Nd", "P", "Sm", "Sc"]), min_size=1)
+ODD_VALUES = [
+    *("", "null", "true", "[]", "{}", '""', "NaN", "-Infinity", "1e999", "1e308", "9" * 5000),
+    *('"', "'", ",", ";", "\n", "\r", "\0", "%", "<", "<a/>", "&x;", "&#0;", "\\ud800", "big5"),
+]
+
+
+@settings(max_examples=100)
+@given(SUFFIXES, NAMES, NAMES, st.lists(st.tuples(*[st.integers(2, 10**5)] * 4), min_size=1))
+def test_any_boxes_and_names_come_back(tmp_path_factory, suffix, image, label, boxes):
+    image, label = f"{image}.png".replace("/", "").replace("\\", ""), normalize("NFC", label)
+    rows = [(f"im{image}", y, x, y + h, x + w, 0.5, label) for y, x, h, w in boxes]
+    path = tmp_path_factory.getbasetemp() / f"any{suffix}"
+    write_boxes(pd.DataFrame(rows, columns=COLUMNS), path)
+    assert list(read_boxes(path).itertuples(index=False, name=None)) == rows
+
+
+@settings(max_examples=300)
+@given(SUFFIXES, st.data())
+def test_a_damaged_file_gives_sound_boxes_or_a_clear_error(tmp_path_factory, suffix, data):
+    path = tmp_path_factory.getbasetemp() / f"damaged{suffix}"
+    if not (whole := path.with_stem("whole")).exists():
+        write_boxes(BOXES[:2], whole)
+    parts = re.findall(rb'"[^"]*"|[\w.-]+|.', whole.read_bytes(), re.DOTALL)
+    places = st.integers(0, len(parts) - 1)
+    damage = st.sampled_from(ODD_VALUES).map(str.encode) | st.sampled_from(parts) | st.binary()
+    for place, part in data.draw(st.dictionaries(places, damage, max_size=3)).items():
+        parts[place] = part
+    path.write_bytes(b"".join(parts[: data.draw(st.none() | places)]))
+    try:
+        boxes = read_boxes(path)
+    except ValueError as error:
+        assert re.fullmatch(rf"Cannot read boxes from {path.name}: .+[^.]\.", str(error), re.DOTALL)
+    else:
+        assert np.isfinite(boxes[COLUMNS[1:5]]).all(axis=None)
+        assert ((boxes.top <= boxes.bottom) & (boxes.left <= boxes.right)).all()
+        write_boxes(boxes, path)
+        assert len(read_boxes(path)) == len(boxes)

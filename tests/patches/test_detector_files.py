@@ -1,4 +1,6 @@
 import json
+import subprocess
+import sys
 import zipfile
 from pathlib import Path
 
@@ -80,6 +82,51 @@ def test_a_cut_or_changed_file_is_refused_or_unharmed(tmp_path_factory, where, c
     except ValueError as error:
         outcome = str(error)[:22]
     assert outcome in ("a.detectors is damaged", load_detectors(VERSION_1)[0].weights.tobytes())
+
+
+SAVING = """
+import os, random, resource, sys, time
+from napari_sleuth import load_detectors
+
+bank, path = load_detectors(sys.argv[1]), sys.argv[2]
+old, new = (bank.rename({bank.names[0]: name}) for name in ("old", "new"))
+old.save(path)
+
+def saved():
+    (detector,) = load_detectors(path)
+    assert (detector.weights == bank[0].weights).all()
+    return detector.name
+"""
+RANDOM_KILLS = """
+random.seed(0)
+seen = set()
+for _ in range(100):
+    if not (child := os.fork()):
+        while True:
+            new.save(path), old.save(path)
+    time.sleep(random.uniform(0, 0.04))
+    os.kill(child, 9)
+    assert os.waitpid(child, 0)[1] == 9
+    seen.add(saved())
+assert seen == {"old", "new"}
+"""
+FULL_DISK = """
+for room in (0, os.path.getsize(path) // 2, os.path.getsize(path) - 20):
+    resource.setrlimit(resource.RLIMIT_FSIZE, (room, resource.RLIM_INFINITY))
+    try:
+        new.save(path)
+    except OSError as error:
+        assert path in str(error), error
+    assert saved() == "old"
+    assert os.listdir(os.path.dirname(path)) == ["a.detectors"]
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="forks")
+@pytest.mark.parametrize("mishap", [RANDOM_KILLS, FULL_DISK], ids=["100 kills", "full disk"])
+def test_a_mishap_while_saving_leaves_the_old_file_or_the_new(tmp_path, mishap):
+    words = [sys.executable, "-c", SAVING + mishap, VERSION_1, tmp_path / "a.detectors"]
+    subprocess.run(words, check=True, timeout=200)
 
 
 def test_a_bank_is_edited_by_name(ring_detector):

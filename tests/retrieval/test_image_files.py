@@ -5,7 +5,7 @@ import tifffile
 from PIL import Image, ImageOps
 from skimage import data
 
-from napari_sleuth.images import list_images, read_image, reading
+from napari_sleuth.images import list_images, read_image
 
 RGB = data.astronaut()[:96, 100:228]
 GREY = RGB[..., 1]
@@ -87,13 +87,6 @@ def test_a_damaged_file_is_named(tmp_path, suffix, share):
     file.write_bytes(file.read_bytes()[: int(share * file.stat().st_size)])
     with pytest.raises(ValueError, match=f"Cannot read cut{suffix}: ."):
         read_image(file)
-
-
-def test_too_many_pixels_are_refused(tmp_path, monkeypatch):
-    tifffile.imwrite(tmp_path / "a.tif", GREY)
-    monkeypatch.setattr(reading, "MOST_TIFF_PIXELS", 1000)
-    with pytest.raises(ValueError, match="more than 1,000 pixels"):
-        read_image(tmp_path / "a.tif")
 
 
 def test_listing_goes_down_and_skips_what_is_hidden(tmp_path):

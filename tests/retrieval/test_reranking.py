@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -89,7 +90,8 @@ def test_any_size_gives_finite_scores_with_each_item_its_own_best(size, count, p
 
 def test_units_and_the_form_of_the_argument_do_not_matter(rng):
     distances = cosine_distances(clusters(rng, np.arange(60) // 4, 1.0))
-    for same in (distances, [distances * 1e-9], [distances.tolist()], [distances * 300 + 5]):
+    table = pd.DataFrame(distances).add_prefix("image ")
+    for same in (distances, table, [distances * 1e-9], [distances.tolist()], [distances * 300 + 5]):
         np.testing.assert_allclose(rerank(same), rerank([distances]), atol=1e-3)
 
 

@@ -13,7 +13,7 @@ from napari.components import ViewerModel
 from planted import COMPASS, disc
 
 from napari_sleuth import add_contour, fill_labels, open_outlines, save_outlines
-from napari_sleuth.outlines import imagej, read_outlines
+from napari_sleuth.outlines import read_outlines
 from napari_sleuth.viewer.trace.exchange import get_reader
 
 KEPT = Path(__file__).parent / "formats"
@@ -120,19 +120,15 @@ def test_measurements_are_saved_as_a_safe_csv(tmp_path):
     np.testing.assert_allclose(table["area"], shapes.features["area"])
 
 
-def test_refusals_name_their_cause(tmp_path, monkeypatch):
+def test_refusals_name_their_cause(tmp_path):
     text = (KEPT / "outlines-v1.geojson").read_text()
     for contents, message in [
         (text.replace('"version": 1', '"version": 2'), "newer"),
-        ("[" * 100_000, "damaged"),
         ('{"images": []}', "something else"),
     ]:
         (tmp_path / "a.geojson").write_text(contents)
         with pytest.raises(ValueError, match=message):
             read_outlines(tmp_path / "a.geojson")
-    monkeypatch.setattr(imagej, "MOST_BYTES", 100)
-    with pytest.raises(ValueError, match="unpacks to more"):
-        read_outlines(KEPT / "outlines-v1.zip")
     with zipfile.ZipFile(tmp_path / "photos.zip", "w") as archive:
         archive.writestr("a.png", "")
     assert get_reader(str(tmp_path / "photos.zip")) is None

@@ -2,18 +2,21 @@
 
 import math
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import imagecodecs
 import numpy as np
 import tifffile
+from numpy.typing import DTypeLike
 from PIL import ExifTags, UnidentifiedImageError
 from PIL import Image as Pillow
 
 from ..files import PathLike
 
 SUFFIXES = (".bmp", ".gif", ".jpeg", ".jpg", ".png", ".tif", ".tiff", ".webp")
-MOST_TIFF_PIXELS = 2**30
+MOST_DECODED_BYTES = 2**32
 
 # For each EXIF orientation: whether to mirror left and right, then the quarter turns.
 ORIENTATIONS = {2: (1, 0), 3: (0, 2), 4: (1, 2), 5: (1, 1), 6: (0, 3), 7: (1, 3), 8: (0, 1)}
@@ -63,18 +66,38 @@ def read_image(path: PathLike, *, at_least: int | None = None) -> np.ndarray:
     """
     path = Path(path)
     read = _read_tiff if path.suffix.lower() in (".tif", ".tiff") else _read_picture
-    try:
+    with decoding(path):
         pixels, orientation = read(path, at_least)
-    except (FileNotFoundError, PermissionError):
-        raise
-    except UnidentifiedImageError as error:
-        raise ValueError(f"Cannot read {path.name}: it is not an image file.") from error
-    except Exception as error:  # each decoder has its own exceptions for damaged data
-        raise ValueError(f"Cannot read {path.name}: {error or repr(error)}") from error
     mirrored, turns = ORIENTATIONS.get(orientation, (0, 0))
     pixels = np.rot90(pixels[:, ::-1] if mirrored else pixels, turns)
     pixels = pixels[..., 0] if pixels.shape[2:] == (1,) else pixels
     return np.ascontiguousarray(pixels, pixels.dtype.newbyteorder("="))
+
+
+@contextmanager
+def decoding(path: Path) -> Iterator[None]:
+    """Turn whatever a decoder raises into a ValueError that names the file."""
+    try:
+        yield
+    except (FileNotFoundError, PermissionError):
+        raise
+    except Exception as error:  # each decoder has its own exceptions for damaged data
+        cause = str(error) or repr(error)
+        if isinstance(error, UnidentifiedImageError):
+            cause = "it is not an image file."
+        elif isinstance(error, Pillow.DecompressionBombError):
+            most = 2 * (Pillow.MAX_IMAGE_PIXELS or 0)
+            cause = f"it is over the limit of {most:,} pixels. Save it as a TIFF."
+        raise ValueError(f"Cannot read {path.name}: {cause}") from error
+
+
+def check_decoded_size(values: int, dtype: DTypeLike) -> None:
+    """Refuse to decode more at once than a laptop holds, however small the file."""
+    if values * np.dtype(dtype).itemsize > MOST_DECODED_BYTES:
+        raise ValueError(
+            f"it is over the limit of {MOST_DECODED_BYTES >> 30} GB of pixels at once. "
+            "Save it in small tiles, and use it as a slide."
+        )
 
 
 def _read_picture(path: Path, at_least: int | None) -> tuple[np.ndarray, int]:
@@ -104,10 +127,10 @@ def _read_tiff(path: Path, at_least: int | None) -> tuple[np.ndarray, int]:
         for level in coarser if at_least else ():
             if _area(level) >= (at_least or 0):
                 series = level
-        page = series.keyframe
-        if _area(series) > MOST_TIFF_PIXELS:
-            raise ValueError(f"it has more than {MOST_TIFF_PIXELS:,} pixels.")
-        planes = [series.asarray(key=int(n)).reshape(page.shaped) for n in _channel_pages(series)]
+        page, numbers = series.keyframe, _channel_pages(series)
+        # A tile may be larger than its image.
+        check_decoded_size(max(len(numbers) * page.size, math.prod(page.chunks)), series.dtype)
+        planes = [series.asarray(key=int(n)).reshape(page.shaped) for n in numbers]
         # A page's axes are (separate samples, depth, rows, columns, interleaved samples).
         pixels = np.dstack([samples[len(samples) // 2] for plane in planes for samples in plane])
         return _tiff_colours(pixels, page), page.tags.valueof("Orientation", 1)

@@ -1,5 +1,6 @@
 """Slides on disk, read a window at a time: OME-Zarr, and tiled or pyramidal TIFF."""
 
+import math
 import weakref
 from contextlib import suppress
 from pathlib import Path
@@ -10,6 +11,9 @@ import tifffile
 import zarr
 
 from ..files import PathLike
+from .reading import check_decoded_size, decoding
+
+LONGEST_SIDE = 10**6
 
 
 class Slide:
@@ -21,13 +25,15 @@ class Slide:
 
     def __init__(self, path: PathLike) -> None:
         self.path = Path(path).resolve()
-        try:
+        with decoding(self.path):
             self._array, axes = (_open_zarr if self.path.is_dir() else _open_tiff)(self.path)
-        except (LookupError, TypeError, ValueError) as error:
-            raise ValueError(f"Cannot open {self.path.name} as a slide: {error!r}") from error
-        sizes = dict(zip(axes.lower().replace("s", "c"), self._array.shape, strict=True))
-        if not {"y", "x"} <= set(sizes) or len(sizes) < len(axes):
-            raise ValueError(f"Cannot open {self.path.name} as a slide: its axes are {axes}.")
+            sizes = dict(zip(axes.lower().replace("s", "c"), self._array.shape, strict=True))
+            if not {"y", "x"} <= set(sizes) or len(sizes) < len(axes):
+                raise ValueError(f"its axes are {axes}.")
+            if max(sizes["y"], sizes["x"]) > LONGEST_SIDE:
+                raise ValueError(f"it is over the limit of {LONGEST_SIDE:,} pixels a side.")
+            # However small a window is, its chunks are decoded whole.
+            check_decoded_size(math.prod(self._array.chunks), self._array.dtype)
         self._fixed = {axis: size // 2 if axis == "z" else 0 for axis, size in sizes.items()}
         self._shown = "yxc" if sizes.get("c", 1) > 1 else "yx"
         self.shape = tuple(sizes[axis] for axis in self._shown)
@@ -36,7 +42,9 @@ class Slide:
     def __getitem__(self, window: tuple[slice, ...]) -> np.ndarray:
         key = self._fixed | dict(zip(self._shown, (*window, slice(None)), strict=False))
         order = [axis for axis in key if axis in self._shown]
-        return self._array[tuple(key.values())].transpose([*map(order.index, self._shown)])
+        with decoding(self.path):
+            pixels = self._array[tuple(key.values())]
+        return pixels.transpose([*map(order.index, self._shown)])
 
     def __reduce__(self) -> tuple:
         return Slide, (self.path,)
@@ -50,7 +58,7 @@ def is_slide(path: PathLike) -> bool:
     if path.suffix.lower() not in (".tif", ".tiff", ".svs", ".btf"):
         return False
     # Whoever reads a damaged file next will say what is wrong with it.
-    with suppress(ValueError, OSError, IndexError), tifffile.TiffFile(path) as file:
+    with suppress(ValueError, OSError), decoding(path), tifffile.TiffFile(path) as file:
         return file.pages.first.is_tiled
     return False
 
@@ -68,7 +76,9 @@ def _open_zarr(path: Path) -> tuple[Any, str]:
     group: Any = zarr.open_group(path, mode="r")
     if "bioformats2raw.layout" in group.attrs.get("ome", group.attrs):
         group = group["0"]
-    pyramid = group.attrs.get("ome", group.attrs)["multiscales"][0]
+    if not (pyramids := group.attrs.get("ome", group.attrs).get("multiscales")):
+        raise ValueError("it is no OME-Zarr image. Of a plate, give the folder of one field.")
+    pyramid = pyramids[0]
     # Before version 0.4, axes were bare names; before 0.3, always these five.
     names = [a["name"] if isinstance(a, dict) else a for a in pyramid.get("axes", "tczyx")]
     return group[pyramid["datasets"][0]["path"]], "".join(name[0] for name in names)

@@ -10,13 +10,12 @@ from typing import Any
 
 from shapely.errors import ShapelyError
 
-from ..files import PathLike, atomic_write
+from ..files import PathLike, atomic_write, check_size
 from . import geojson, imagej
-from .records import Outline
+from .records import MOST_BYTES, Outline
 
 FORMATS = {".geojson": geojson, ".json": geojson, ".zip": imagej, ".roi": imagej}
 SUFFIXES = tuple(FORMATS)
-MOST_BYTES = 2**29
 
 _DAMAGE = (
     *(ArithmeticError, AttributeError, EOFError, LookupError, RuntimeError, TypeError),
@@ -41,8 +40,7 @@ def read_outlines(
     try:
         if path.suffix.lower() not in FORMATS:
             raise ValueError(f"its name does not end in {', '.join(SUFFIXES)}")
-        if path.stat().st_size > MOST_BYTES:
-            raise ValueError(f"it is larger than {MOST_BYTES // 2**20} MB")
+        check_size(path.stat().st_size, MOST_BYTES)
         found, layer = FORMATS[path.suffix.lower()].read(path)
     except ValueError as error:
         raise ValueError(f"Cannot read outlines from {path.name}: {error}.") from error

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from ..files import parse_json
 from .records import Outline, boundary, restored
 
 NOTE = "napari-sleuth"
@@ -20,7 +21,7 @@ def write(path: Path, outlines: Sequence[Outline], layer: dict[str, Any]) -> Non
 
 def read(path: Path) -> tuple[list[Outline | None], dict[str, Any]]:
     """Return each outline, or None for a point, and the note on the layer."""
-    document = json.loads(path.read_bytes())
+    document = parse_json(path.read_bytes())
     layer = document.get(NOTE, {}) if isinstance(document, dict) else {}
     return list(_outlines(document, {})), layer
 
@@ -57,7 +58,7 @@ def _outlines(node: Any, properties: dict[str, Any]) -> Iterator[Outline | None]
         raise ValueError(f"{kind!r} is not one of GeoJSON's types")
     else:
         closed = kind.endswith("Polygon")
-        position = {axis: int(at) for axis, at in node.get("plane", {}).items() if at >= 0}
+        position = {axis: int(at) for axis, at in node.get("plane", {}).items() if int(at) >= 0}
         for part in node["coordinates"] if kind.startswith("Multi") else [node["coordinates"]]:
             rings = [
                 np.array(ring, float)[:, [1, 0]] - 0.5 for ring in (part if closed else [part])

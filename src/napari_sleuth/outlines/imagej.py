@@ -10,12 +10,12 @@ import numpy as np
 import shapely
 from roifile import ROI_TYPE, ImagejRoi
 
-from .records import Outline, boundary, restored
+from ..files import parse_json, unpack
+from .records import MOST_BYTES, Outline, boundary, restored
 
 NOTE = "napari-sleuth: "  # a line of a ROI's properties
 LINES = (ROI_TYPE.LINE, ROI_TYPE.FREELINE, ROI_TYPE.POLYLINE, ROI_TYPE.ANGLE)
 FARTHEST = 60_535  # the format keeps a ROI's box in 16 bits
-MOST_BYTES = 2**29
 
 
 def write(path: Path, outlines: Sequence[Outline], layer: dict[str, Any]) -> None:
@@ -42,7 +42,7 @@ def read(path: Path) -> tuple[list[Outline | None], dict[str, Any]]:
     outlines: list[Outline | None] = []
     layer: dict[str, Any] = {}
     for roi in map(ImagejRoi.frombytes, _contents(path)):
-        notes = [json.loads(x[len(NOTE) :]) for x in roi.props.split("\n") if x.startswith(NOTE)]
+        notes = [parse_json(x[len(NOTE) :]) for x in roi.props.split("\n") if x.startswith(NOTE)]
         note = notes[0] if notes else None
         layer = note["layer"] if note else layer
         if roi.roitype == ROI_TYPE.POINT:
@@ -68,9 +68,7 @@ def _contents(path: Path) -> Iterator[bytes]:
         yield path.read_bytes()
         return
     with zipfile.ZipFile(path) as archive:
-        if sum(each.file_size for each in members(archive)) > MOST_BYTES:
-            raise ValueError(f"it unpacks to more than {MOST_BYTES // 2**20} MB")
-        yield from map(archive.read, members(archive))
+        yield from unpack(archive, members(archive), MOST_BYTES)
 
 
 def _nested(rings: list[np.ndarray]) -> list[list[np.ndarray]]:

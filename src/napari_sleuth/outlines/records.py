@@ -7,6 +7,7 @@ import numpy as np
 
 OPEN_KINDS = ("line", "path")
 VERSION = 1
+MOST_BYTES = 2**29
 
 
 @dataclass(frozen=True)

@@ -24,7 +24,7 @@ from ..parallel import parallel_map
 from ..progress import Progress, silent
 from .pictures import MOST_PIXELS, TILE
 
-SMALLEST_TILE = 16
+SMALLEST_TILE, MOST_TILES = 16, 10**6
 
 
 @dataclass(frozen=True)
@@ -113,6 +113,8 @@ def tile_boxes(shape: tuple[int, ...], size: int) -> dict[str, tuple[int, ...]]:
     """Return each tile's name and box. The last ones move inwards, to have the full size."""
     if size < SMALLEST_TILE:
         raise ValueError(f"A tile must be at least {SMALLEST_TILE} pixels wide, not {size}.")
+    if (count := math.ceil(shape[0] / size) * math.ceil(shape[1] / size)) > MOST_TILES:
+        raise ValueError(f"{count:,} tiles are over the limit of {MOST_TILES:,}. Make them larger.")
     boxes = (
         (max(rows.stop - size, 0), max(columns.stop - size, 0), rows.stop, columns.stop)
         for rows, columns in tiles(shape, size)

@@ -61,7 +61,9 @@ def _similarities(distances: Sequence[ArrayLike] | np.ndarray) -> list[np.ndarra
     """Return the matrices, checked, as similarities from -1 to 0."""
     if not len(distances):
         raise ValueError("There are no distance matrices to re-rank.")
-    matrices = [distances] if np.ndim(distances[0]) < 2 else distances
+    # A labelled table has no item 0.
+    single = getattr(distances, "ndim", 0) == 2 or np.ndim(distances[0]) < 2
+    matrices = [distances] if single else distances
     similarities: list[np.ndarray] = []
     for number, given in enumerate(matrices, 1):
         matrix, name = np.asarray(given), f"Distance matrix {number}"

@@ -19,7 +19,7 @@ from typing import Any, BinaryIO
 import numpy as np
 from filelock import FileLock, Timeout
 
-from ..files import atomic_write
+from ..files import atomic_write, parse_json
 from ..progress import Progress, silent
 
 VERSION = 1
@@ -72,11 +72,11 @@ def read_manifest(path: Path) -> dict[str, Any]:
     if not (path / MANIFEST).is_file():
         raise FileNotFoundError(f"There is no index in {path}: it has no {MANIFEST}.")
     try:
-        manifest = json.loads((path / MANIFEST).read_bytes())
+        manifest = parse_json((path / MANIFEST).read_bytes())
         newer = manifest["version"] > VERSION
         if not newer and manifest.pop("checksum") != _checksum(manifest):
             raise ValueError("its content has changed")
-    except (ValueError, KeyError, TypeError, RecursionError) as error:
+    except (ValueError, KeyError, TypeError) as error:
         raise damaged(path, f"{MANIFEST} cannot be read ({error})") from error
     if newer:
         raise ValueError(

@@ -5,10 +5,10 @@ from pathlib import Path
 
 import pandas as pd
 
-from ...files import PathLike
+from ...files import PathLike, check_size
 from .coco import read_coco, write_coco
 from .spreadsheet import read_spreadsheet, write_spreadsheet
-from .table import as_table, standard_table
+from .table import as_table, check_count, standard_table
 from .voc import read_voc, write_voc
 
 __all__ = ["read_boxes", "write_boxes"]
@@ -44,12 +44,12 @@ def read_boxes(path: PathLike) -> pd.DataFrame:
     for file in files:
         try:
             if file.suffix.lower() not in _READERS:
-                raise ValueError(f"the formats read are {', '.join(_READERS)}.")
-            if file.stat().st_size > _MOST_BYTES:
-                raise ValueError(f"it is over the limit of {_MOST_BYTES >> 20} MB.")
+                raise ValueError(f"the formats read are {', '.join(_READERS)}")
+            check_size(file.stat().st_size, _MOST_BYTES)
             rows += _READERS[file.suffix.lower()](file)
+            check_count(len(rows))
         except ValueError as error:
-            raise ValueError(f"Cannot read boxes from {file.name}: {error}") from error
+            raise ValueError(f"Cannot read boxes from {file.name}: {error}.") from error
     return as_table(rows)
 
 

@@ -7,26 +7,29 @@ from pathlib import Path
 
 import pandas as pd
 
-from ...files import atomic_write
-from .table import Row, image_shape, make_row, read_text
+from ...files import atomic_write, parse_json
+from .table import Row, check_count, image_shape, make_row, read_text
 
 
 def read_coco(path: Path) -> list[Row]:
     """Read a COCO data set, or the bare list in which COCO results are saved."""
-    try:
-        document = json.loads(read_text(path), object_hook=_lower_case_keys)
-    except (json.JSONDecodeError, RecursionError) as error:
-        raise ValueError(f"it is not valid JSON ({error}).") from error
+    text = read_text(path)
+    check_count(text.count('"bbox"'))
+    document = parse_json(text, object_hook=_lower_case_keys)
     if isinstance(document, list):
         document = {"annotations": document}
+    rows, place = [], "it is not COCO JSON"
     try:
         images = {str(each["id"]): each["file_name"] for each in document.get("images") or ()}
         labels = {str(each["id"]): each["name"] for each in document.get("categories") or ()}
-        return [_row(entry, images, labels) for entry in document["annotations"]]
+        for number, entry in enumerate(document["annotations"], 1):
+            place = f"annotation {number} is not a COCO box"
+            rows.append(_row(entry, images, labels))
     except KeyError as error:
-        raise ValueError(f"it is not COCO JSON: {error} is missing.") from error
+        raise ValueError(f"{place}: {error} is missing") from error
     except (ArithmeticError, AttributeError, TypeError, ValueError) as error:
-        raise ValueError(f"it is not COCO JSON ({error}).") from error
+        raise ValueError(f"{place} ({error})") from error
+    return rows
 
 
 def write_coco(table: pd.DataFrame, path: Path, shapes: Mapping[str, tuple[int, ...]]) -> None:

@@ -2,14 +2,17 @@
 
 import csv
 import io
+import math
 import re
+from collections.abc import Iterable
+from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
 import pandas as pd
 
 from ...files import FORMULA_STARTS, write_csv
-from .table import Row, make_row, read_text
+from .table import Row, check_count, make_row, read_text
 
 # Each set of columns, rows before columns, and what they hold. The first that a file has is used.
 _LAYOUTS: dict[tuple[str, ...], str] = {
@@ -32,8 +35,13 @@ _LABEL = ("label", "labelname", "class", "classname", "category", "detector", "n
 _SCORE = ("score", "confidence", "conf", "probability")
 _MISSING = {"", "-", "na", "n/a", "#n/a", "nan", "null", "none"}
 _TITLE_ROWS = 50
+_DECORATION = re.compile(r"\([^()]*\)|\[[^[\]]*\]|[\W_]")  # units, spaces and punctuation
 # The mark in 1,234 or 1.234 may be a decimal point or may group thousands.
 _UNCLEAR = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
+# For each decimal mark, what groups thousands.
+_GROUPING = {
+    point: re.compile(rf"[{other}'’\s](?<=\d.)(?=\d{{3}}(?!\d))") for point, other in (".,", ",.")
+}
 
 
 def write_spreadsheet(table: pd.DataFrame, path: Path) -> None:
@@ -43,12 +51,14 @@ def write_spreadsheet(table: pd.DataFrame, path: Path) -> None:
 
 def read_spreadsheet(path: Path) -> list[Row]:
     """Read the boxes under the first row that names their columns."""
+    text = read_text(path)
+    check_count(max(text.count("\n"), text.count("\r")) - _TITLE_ROWS)
     try:
-        separator, layout, lines = _records(read_text(path))
+        separator, layout, lines = _records(text)
     except csv.Error as error:
-        raise ValueError(f"it is not valid CSV ({error}).") from error
+        raise ValueError(f"it is not valid CSV ({error})") from error
     numeric = [*layout, *_SCORE]
-    cells = [(line, record[name]) for line, record in lines for name in numeric if name in record]
+    cells = ((line, record[name]) for line, record in lines for name in numeric if name in record)
     point = _decimal_mark(cells, separator)
     rows = []
     for line, record in lines:
@@ -62,7 +72,7 @@ def read_spreadsheet(path: Path) -> list[Row]:
         corners = y, x, second_y, second_x
         rows.append(make_row(_field(record, _IMAGE), corners, score, _field(record, _LABEL)))
     if any(r.bottom > r.top for r in rows) and max(max(r.bottom, r.right) for r in rows) < 1.5:
-        raise ValueError("its coordinates are fractions of the image. Export them in pixels.")
+        raise ValueError("its coordinates are fractions of the image. Export them in pixels")
     return rows
 
 
@@ -71,27 +81,30 @@ def _records(text: str) -> tuple[str, tuple[str, ...], list[tuple[int, dict[str,
     for separator in ",;\t|":
         reader = csv.reader(io.StringIO(text, ""), delimiter=separator, skipinitialspace=True)
         for header in islice(reader, _TITLE_ROWS):
-            names = [re.sub(r"\(.*\)|\[.*\]|[\W_]", "", cell.lower()) for cell in header]
+            names = [_DECORATION.sub("", cell.lower()) for cell in header]
             if layout := next((each for each in _LAYOUTS if set(each) <= set(names)), None):
                 break
         else:
             continue
         if repeated := [name for name in layout if names.count(name) > 1]:
-            raise ValueError(f"it has two columns named {repeated[0]}. Remove one.")
-        lines = []
+            raise ValueError(f"it has two columns named {repeated[0]}. Remove one")
+        lines, odd_quotes = [], text.count('"') % 2
         for cells in reader:
+            # A quote that is never closed would swallow the rest of the file.
+            if odd_quotes and (open_cells := [c for c in cells if len(c.splitlines()) > 1]):
+                raise ValueError(f"the quote before {open_cells[0][:20]!r} is not closed")
             record = {name: cell.strip() for name, cell in zip(names, cells, strict=False)}
             if cells == header or all(record.get(n, "").lower() in _MISSING for n in layout):
                 continue
             if any(cell.strip() for cell in cells[len(names) :]):
-                raise ValueError(f"line {reader.line_num} has more cells than the header.")
+                raise ValueError(f"line {reader.line_num} has more cells than the header")
             lines.append((reader.line_num, record))
         if lines and _is_total(lines[-1][1]):
             del lines[-1]
         return separator, layout, lines
     raise ValueError(
         "no row names the columns of a box. Add a header with top, left, bottom, right; "
-        "or xmin, ymin, xmax, ymax; or x, y, width, height."
+        "or xmin, ymin, xmax, ymax; or x, y, width, height"
     )
 
 
@@ -99,30 +112,31 @@ def _is_total(record: dict[str, str]) -> bool:
     return next(iter(record.values())).lower().rstrip(":") in ("total", "totals", "sum")
 
 
-def _decimal_mark(cells: list[tuple[int, str]], separator: str) -> str:
+def _decimal_mark(cells: Iterable[tuple[int, str]], separator: str) -> str:
     """Tell from all the numbers of a file whether it writes 1.5 or 1,5."""
-    marked = [(line, cell, max(".,", key=cell.rfind)) for line, cell in cells if {*cell} & {*".,"}]
-    clear = (
-        mark for _, cell, mark in marked if cell.count(mark) == 1 and not _UNCLEAR.fullmatch(cell)
-    )
-    if mark := next(clear, None):
-        return mark
-    for line, cell, mark in marked:
+    doubt = None
+    for line, cell in cells:
+        if (mark := max(".,", key=cell.rfind)) not in cell:
+            continue
+        if cell.count(mark) == 1 and not _UNCLEAR.fullmatch(cell):
+            return mark
         if (separator, mark) != (",", "."):
-            raise ValueError(
-                f"{cell} on line {line} may have decimals or may be in the thousands. "
-                "Save the numbers without a thousands separator, and not with three decimals."
-            )
+            doubt = doubt or f"{cell} on line {line}"
+    if doubt:
+        raise ValueError(
+            f"{doubt} may have decimals or may be in the thousands. "
+            "Save the numbers without a thousands separator, and not with three decimals"
+        )
     return "."
 
 
 def _number(cell: str, point: str, column: str, line: int) -> float:
-    grouping = rf"(?<=\d)[{',' if point == '.' else '.'}'’\s](?=\d{{3}}(\D|$))"
-    plain = re.sub(grouping, "", cell).replace(",", ".").replace("−", "-").lstrip("'")
-    try:
-        return float(plain[:-1]) / 100 if plain.endswith("%") else float(plain.removesuffix("px"))
-    except ValueError:
-        raise ValueError(f"on line {line}, {column} is {cell!r}, which is not a number.") from None
+    plain = _GROUPING[point].sub("", cell).replace(",", ".").replace("−", "-").lstrip("'")
+    with suppress(ValueError):
+        value = float(plain[:-1]) / 100 if plain.endswith("%") else float(plain.removesuffix("px"))
+        if math.isfinite(value):
+            return value
+    raise ValueError(f"on line {line}, {column} is {cell!r}, which is not a number")
 
 
 def _field(record: dict[str, str], names: tuple[str, ...]) -> str:

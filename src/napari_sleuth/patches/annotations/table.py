@@ -2,15 +2,22 @@
 
 import math
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
+from unicodedata import normalize
 
 import charset_normalizer
 import pandas as pd
 
 from ...images import read_image
+from ...images.slides import Slide, is_slide
 from ..boxes import BOX
 from ..marks import DEFAULT_LABEL
+
+MOST_BOXES = 2_000_000
+_LARGEST = 1e9
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 
 
 class Row(NamedTuple):
@@ -26,11 +33,18 @@ class Row(NamedTuple):
 def make_row(image: str, corners: Iterable[float], score: float | None, label: str) -> Row:
     """Return a row, given (top, left, bottom, right) of a box that was dragged in any direction."""
     y0, x0, y1, x1 = corners
-    if not all(map(math.isfinite, (y0, x0, y1, x1))):
-        raise ValueError(f"the box {y0, x0, y1, x1} has a corner that is not a number.")
     score = math.nan if score is None else float(score)
+    if not all(abs(value) < _LARGEST for value in (y0, x0, y1, x1)) or abs(score) >= _LARGEST:
+        raise ValueError(f"the box {y0, x0, y1, x1} has a corner or a score that is out of range")
     box = min(y0, y1), min(x0, x1), max(y0, y1), max(x0, x1)
-    return Row(image.strip(), *box, score, label.strip() or DEFAULT_LABEL)
+    # An accent that macOS stores as a character of its own must not make a second label.
+    return Row(image.strip(), *box, score, normalize("NFC", label.strip()) or DEFAULT_LABEL)
+
+
+def check_count(boxes: int) -> None:
+    """Refuse too many boxes. A reader counts them in its text, before it parses anything."""
+    if boxes > MOST_BOXES:
+        raise ValueError(f"it is over the limit of {MOST_BOXES:,} boxes. Split it by image")
 
 
 def as_table(rows: Iterable[Row]) -> pd.DataFrame:
@@ -51,10 +65,16 @@ def image_shape(image: str, shapes: Mapping[str, tuple[int, ...]]) -> tuple[int,
     """Return the shape of a named image, if it is given or the name is that of a file."""
     if image in shapes:
         return tuple(map(int, shapes[image]))
-    return read_image(image).shape if Path(image).is_file() else None
+    # The boxes are worth saving even if their image can no longer be read.
+    with suppress(OSError, ValueError):
+        return (Slide(image) if is_slide(image) else read_image(image)).shape
+    return None
 
 
 def read_text(path: Path) -> str:
     """Return the text of a file in any of the encodings that spreadsheets save."""
-    encodings = ["utf_8", "utf_16", "cp1252"]
-    return str(charset_normalizer.from_path(path, cp_isolation=encodings, threshold=1).best() or "")
+    readings = charset_normalizer.from_path(path, cp_isolation=_ENCODINGS, threshold=1)
+    if not readings:
+        raise ValueError("it is not text in a known encoding. Save it as UTF-8")
+    # Not the likeliest reading: that of UTF-8 in two scripts can be Windows-1252.
+    return str(min(readings, key=lambda reading: _ENCODINGS.index(reading.encoding)))

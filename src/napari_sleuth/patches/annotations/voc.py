@@ -10,21 +10,23 @@ from xml.etree.ElementTree import Element, SubElement
 import pandas as pd
 
 from ...files import atomic_write
-from .table import Row, image_shape, make_row
+from .table import Row, check_count, image_shape, make_row
 
 _EDGES = ("ymin", "xmin", "ymax", "xmax")
 
 
 def read_voc(path: Path) -> list[Row]:
     """Read the objects of one image."""
+    content = path.read_bytes().lstrip()
+    check_count(content.count(b"<object"))
     try:
-        root = ElementTree.fromstring(path.read_bytes().lstrip())
+        root = ElementTree.fromstring(content)
     except (ElementTree.ParseError, LookupError) as error:
-        raise ValueError(f"it is not valid XML ({error}).") from error
+        raise ValueError(f"it is not valid XML ({error})") from error
     for element in root.iter():
         element.tag = element.tag.rpartition("}")[2].lower()
     if root.tag != "annotation":
-        raise ValueError(f"it is not PASCAL VOC, which starts with <annotation>, not <{root.tag}>.")
+        raise ValueError(f"it is not PASCAL VOC, which starts with <annotation>, not <{root.tag}>")
     image = root.findtext("filename", "").strip() or path.stem
     rows = []
     for number, thing in enumerate(root.findall("object"), 1):
@@ -64,7 +66,7 @@ def _number(thing: Element, tag: str, number: int) -> float:
     try:
         return float(text.replace(",", "."))
     except ValueError:
-        raise ValueError(f"in object {number}, {tag} is {text!r}, which is not a number.") from None
+        raise ValueError(f"in object {number}, {tag} is {text!r}, which is not a number") from None
 
 
 def _document(image: str, boxes: pd.DataFrame, shape: tuple[int, ...] | None) -> bytes:
