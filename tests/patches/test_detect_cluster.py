@@ -22,6 +22,7 @@ def test_a_cluster_gives_the_same_results_though_workers_are_killed(ring_detecto
 
     local_weights, local_hits = work(lambda *_: None)
     options = {"n_workers": 2, "threads_per_worker": 1, "dashboard_address": None}
+    options["scheduler_kwargs"] = {"dashboard_address": "127.0.0.1:0"}  # 8787 may be taken
     with LocalCluster(host="127.0.0.1", **options) as cluster, Client(cluster) as client:
         pids = client.run(os.getpid).values()
         victims = dict(zip(["Reading images", "Detecting"], pids, strict=True))

@@ -1,9 +1,14 @@
 import io
 import json
+import os
 import pickle
 import shutil
+import signal
 import subprocess
 import sys
+import time
+import unicodedata
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -11,12 +16,15 @@ import pandas as pd
 import pytest
 import tifffile
 import zarr
+from distributed import LocalCluster
 from PIL import Image
 from skimage import data, draw
+from test_docs import examples
 from typer.testing import CliRunner
 
 from napari_sleuth import load_detectors
 from napari_sleuth.cli import app
+from napari_sleuth.images import dinov2
 from napari_sleuth.images.slides import Slide
 
 
@@ -49,6 +57,14 @@ def smears(tmp_path_factory):
     boxes.assign(image=r"C:\lab\smear05.png", label="ring").to_csv(folder.parent / "boxes.csv")
     run("train", folder.parent / "boxes.csv", folder, "-o", folder.parent / "rings.detectors")
     return folder, folder.parent / "rings.detectors"
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    options = {"n_workers": 2, "threads_per_worker": 1, "dashboard_address": None}
+    options["scheduler_kwargs"] = {"dashboard_address": "127.0.0.1:0"}  # 8787 may be taken
+    with LocalCluster(host="127.0.0.1", **options) as cluster:
+        yield cluster
 
 
 def write_slide(path, image):
@@ -120,9 +136,111 @@ def test_discovery_and_its_report(smears, tmp_path):
     assert report.read_text().count("<section>") == len(load_detectors(bank)) > 0
 
 
+def test_names_from_a_mac_match_those_from_elsewhere(tmp_path):
+    image, boxes = rings(5, 5)
+    write_slide(tmp_path / unicodedata.normalize("NFD", "été.tif"), image)
+    labels = [unicodedata.normalize(form, "célula") for form in ["NFC"] * 2 + ["NFD"] * 3]
+    table = pd.DataFrame(boxes, columns=["top", "left", "bottom", "right"])
+    table.assign(image="ÉTÉ.tif", label=labels).to_csv(tmp_path / "a.csv")
+    run("train", tmp_path / "a.csv", tmp_path, "--label", labels[-1], "-o", tmp_path / "a")
+    assert load_detectors(tmp_path / "a").names == labels[:1]
+
+
+def test_a_damaged_slide_does_not_lose_the_batch(smears, tmp_path):
+    slide = write_slide(tmp_path / "cut.tif", rings(0, 3)[0])
+    with tifffile.TiffFile(slide) as file:
+        tile = file.pages.first.dataoffsets[1]
+    with slide.open("rb+") as file:
+        file.seek(tile)
+        file.write(bytes(100))
+    result = run("detect", smears[1], slide, smears[0] / "Smear03.PNG", "--counts")
+    assert pd.read_csv(io.StringIO(result.stdout))["count"].tolist() == [3]
+    assert "cut.tif" in result.stderr
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such a name")
+@pytest.mark.parametrize("flags", [[], ["--json"]])
+def test_a_file_name_in_an_old_encoding_is_printed(flags, smears, tmp_path):
+    shutil.copy(smears[0] / "Smear01.PNG", tmp_path / os.fsdecode(b"caf\xe9.png"))
+    assert "udce9.png" in run("detect", smears[1], tmp_path, *flags).stdout
+
+
+@pytest.mark.parametrize("command", ["train", "discover"])
+def test_dinov2_is_asked_for_by_name(command, smears, tmp_path, monkeypatch):
+    monkeypatch.setattr(dinov2, "is_installed", lambda: False)
+    boxes = [smears[0].parent / "boxes.csv"] * (command == "train")
+    words = command, *boxes, smears[0], "-o", tmp_path / "a", "--features"
+    assert "napari-sleuth[deep]" in run(*words, "dinov2", code=1).stderr
+    assert "'hog', 'dinov2'" in run(*words, "sift", code=2).stderr
+
+
+@pytest.mark.filterwarnings("ignore::ResourceWarning")
+def test_a_cluster_that_started_elsewhere_gives_the_local_results(
+    smears, cluster, tmp_path, monkeypatch
+):
+    monkeypatch.chdir(tmp_path)
+    shutil.copytree(smears[0], "photos")
+    shutil.copy(smears[1], "things.detectors")
+    write_slide(Path("slide.ome.zarr"), rings(0, 20, (600, 700))[0])
+
+    def results(place, *option):
+        outputs = []
+        for words in [
+            ("detect", "things.detectors", "photos", "slide.ome.zarr"),
+            ("discover", "photos", "-n", 3, "--patch-size", 48, "-o", f"{place}.detectors"),
+            ("index", "photos", "--features", "gist,hsv", "-o", place),
+        ]:
+            tasks = cluster.scheduler.n_tasks
+            outputs.append(run(*words, *option).stdout)
+            assert (cluster.scheduler.n_tasks > tasks) == bool(option)
+        outputs[1] = run("detect", f"{place}.detectors", "photos", "-n", 2).stdout
+        outputs[2] = run("search", place, "Smear05.PNG").stdout
+        return [pd.read_csv(io.StringIO(output)) for output in outputs]
+
+    local = results("local")
+    spread = results("spread", "--scheduler", cluster.scheduler_address)
+    for ours, theirs in zip(local, spread, strict=True):
+        assert len(ours)
+        pd.testing.assert_frame_equal(ours, theirs, atol=1e-3)
+
+    names = {"address": cluster.scheduler_address}
+    exec(*examples("docs/command-line.md", "python"), names)
+    assert len(names["hits"]) == sum(range(12))
+
+
+# A shell ignores Ctrl+C in its background jobs, and their children inherit that.
+INTERRUPTIBLE = """
+import signal; signal.signal(signal.SIGINT, signal.default_int_handler)
+from napari_sleuth.cli import app; app()
+"""
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs a named pipe")
+@pytest.mark.parametrize("on_cluster", [False, True])
+def test_ctrl_c_stops_at_once_and_keeps_the_old_output(on_cluster, smears, cluster, tmp_path):
+    os.mkfifo(endless := tmp_path / "endless.png")
+    (output := tmp_path / "hits.csv").write_text("old")
+    words = [sys.executable, "-c", INTERRUPTIBLE, "detect", smears[1], smears[0], endless]
+    words += ["-o", output, *["--scheduler", cluster.scheduler_address] * on_cluster]
+    with subprocess.Popen(words, stderr=subprocess.PIPE, text=True) as command:
+        pipe = None
+        while pipe is None:  # until a worker is waiting for that file's pixels
+            assert command.poll() is None, command.stderr.read()
+            time.sleep(0.05)
+            with suppress(OSError):
+                pipe = os.open(endless, os.O_WRONLY | os.O_NONBLOCK)
+        try:
+            command.send_signal(signal.SIGINT)
+            assert command.communicate(timeout=60)[1] == "Interrupted.\n"
+        finally:
+            os.close(pipe)
+    assert (command.returncode, output.read_text()) == (130, "old")
+
+
 def test_exit_codes_and_messages(smears, tmp_path):
     folder, detectors = smears
-    boxes = folder.parent / "boxes.csv"
+    boxes, unnamed = folder.parent / "boxes.csv", tmp_path / "unnamed.csv"
+    unnamed.write_text("x,y,w,h\n1,2,30,40\n")
     for words, code, message in [
         (("index", tmp_path), 1, "holds no images"),
         (("index", folder, "--features", "sift"), 1, "sift"),
@@ -132,6 +250,8 @@ def test_exit_codes_and_messages(smears, tmp_path):
         (("detect", detectors, folder, "-o", "a.xlsx"), 2, ".csv or .json"),
         (("detect", detectors, tmp_path / "none"), 2, "does not exist"),
         (("train", boxes, folder, "--label", "rod", "-o", tmp_path / "a"), 1, "labels are ring"),
+        (("train", boxes, folder, "-o", boxes), 2, "would replace the boxes"),
+        (("train", unnamed, folder, "-o", tmp_path / "a"), 1, "do not name their image"),
     ]:
         assert message in run(*words, code=code).stderr
 

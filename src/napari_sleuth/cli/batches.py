@@ -2,6 +2,7 @@
 
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
@@ -19,14 +20,20 @@ def detect_in(
 ) -> dict[str, pd.DataFrame]:
     """Return the hits of each image that could be read."""
     detect = partial(bank.detect, threshold=threshold, limit=limit)
+
+    def detect_in_slide(path: Any) -> pd.DataFrame:
+        return detect(Slide(path), progress=progress)
+
     files = [f for p in paths for f in (list_images(p) if p.is_dir() and not is_slide(p) else [p])]
     slides = dict.fromkeys(filter(is_slide, files))
+    small = [file for file in dict.fromkeys(files) if file not in slides]
     # A slide's tiles are spread over the workers; small images go to them whole.
-    found = {str(slide): detect(Slide(slide), progress=progress) for slide in slides}
-    if small := [file for file in files if file not in slides]:
-        results = parallel_map(partial(attempt, detect), small, "Detecting", progress)
-        found |= {str(small[number]): hits for number, hits in successes(results, say)}
-    return found
+    results = [attempt(detect_in_slide, slide) for slide in slides]
+    # The workers of a cluster have working folders of their own.
+    absolute = [file.absolute() for file in small]
+    results += parallel_map(partial(attempt, detect), absolute, "Detecting", progress)
+    names = [*map(str, slides), *map(str, small)]
+    return {names[number]: hits for number, hits in successes(results, say)}
 
 
 def list_hits(found: dict[str, pd.DataFrame]) -> pd.DataFrame:

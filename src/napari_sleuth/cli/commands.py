@@ -1,7 +1,7 @@
 """The commands. Each imports its engine when it runs, so that --help answers at once."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import typer
 from typer import Argument, Option
@@ -25,6 +25,9 @@ AsJson = Annotated[bool, Option("--json", help="Print JSON, not CSV.")]
 Report = Annotated[Path | None, Option(help="Also write a self-contained HTML page.")]
 Scheduler = Annotated[str | None, Option(help="The address of a Dask cluster to do the work.")]
 Bank = Annotated[Path, Option("--output", "-o", help="The .detectors file to write.")]
+Features = Annotated[
+    Literal["hog", "dinov2"], Option(help='dinov2 is slower, and needs the "deep" extra.')
+]
 
 
 @app.command()
@@ -102,6 +105,7 @@ def train(
     label: Annotated[list[str] | None, Option(help="Train only this label. Repeatable.")] = None,
     mirror: Annotated[bool, Option(help="Also find mirror images.")] = True,
     rotate: Annotated[bool, Option(help="Search at 24 angles.")] = False,
+    features: Features = "hog",
 ) -> None:
     """Train one detector for each label of some boxes.
 
@@ -113,9 +117,13 @@ def train(
     from ..patches import read_boxes, train_detectors
     from .inputs import boxes_by_image
 
+    if output.exists() and output.samefile(boxes):
+        raise typer.BadParameter("The detectors would replace the boxes.", param_hint="--output")
     with job(output) as progress:
         examples = boxes_by_image(read_boxes(boxes), images, label)
-        bank = train_detectors(*examples, mirror=mirror, rotate=rotate, warn=say, progress=progress)
+        bank = train_detectors(
+            *examples, mirror=mirror, rotate=rotate, features=features, warn=say, progress=progress
+        )
         bank.save(output)
     say(f"Saved {', '.join(bank.names)} to {output}.")
 
@@ -129,8 +137,9 @@ def discover(
     ] = None,
     count: Annotated[int, Option("--count", "-n", min=1, help="The most detectors.")] = 200,
     patch_size: Annotated[float | None, Option(help="The smallest patch, in pixels.")] = None,
-    method: Annotated[str, Option(help="lda, or the published svm.")] = "lda",
-    seed: int = 0,
+    method: Annotated[Literal["lda", "svm"], Option(help="svm is the published one.")] = "lda",
+    features: Features = "hog",
+    seed: Annotated[int, Option(min=0, help="Another seed samples other patches.")] = 0,
     checkpoint: Annotated[Path | None, Option(help="A folder to resume from.")] = None,
     report: Report = None,
     scheduler: Scheduler = None,
@@ -147,10 +156,12 @@ def discover(
 
     with job(output, report, scheduler=scheduler) as progress:
         bank = discover_patches(
-            images,
-            background,
+            # The workers of a cluster have working folders of their own.
+            images.absolute(),
+            background and background.absolute(),
             count,
             method=method,
+            features=features,
             patch_size=patch_size,
             seed=seed,
             checkpoint=checkpoint,
@@ -159,7 +170,7 @@ def discover(
         )
         bank.save(output)
         if report is not None:
-            write_discovery_report(report, bank, images.resolve().name)
+            write_discovery_report(report, bank, images, background)
     say(f"Saved {len(bank)} detectors to {output}.")
 
 

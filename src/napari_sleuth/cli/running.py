@@ -26,6 +26,8 @@ def job(*outputs: Path | None, scheduler: str | None = None) -> Iterator[Progres
                 raise FileNotFoundError(
                     f"Cannot write {output}: name a file in an existing folder."
                 )
+            if not os.access(output.parent, os.W_OK):
+                raise PermissionError(f"Cannot write {output}: its folder is read-only.")
         with ExitStack() as stack:
             if scheduler is not None:
                 _join_cluster(scheduler, stack)
@@ -53,6 +55,7 @@ def table_path(path: Path | None) -> Path | None:
 
 def emit(table: "pd.DataFrame", output: Path | None, as_json: bool) -> None:
     """Write a table to a file in the format of its name, or else to standard output."""
+    table = table.astype(object).map(_encodable)
     as_json = as_json if output is None else output.suffix.lower() == ".json"
     if output is None:
         sys.stdout.write(table.to_json(orient="records") + "\n" if as_json else csv_text(table))
@@ -61,6 +64,11 @@ def emit(table: "pd.DataFrame", output: Path | None, as_json: bool) -> None:
             table.to_json(draft, orient="records")
     else:
         write_csv(table, output)
+
+
+def _encodable(cell: object) -> object:
+    """Spell out the bytes of a file name that are not UTF-8."""
+    return cell.encode(errors="backslashreplace").decode() if isinstance(cell, str) else cell
 
 
 def _join_cluster(scheduler: str, stack: ExitStack) -> None:
