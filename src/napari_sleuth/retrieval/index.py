@@ -1,9 +1,7 @@
 """An index that is open for searching."""
 
-import os
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from functools import cached_property
 from numbers import Integral
 from pathlib import Path
 from typing import Any
@@ -12,16 +10,16 @@ import numpy as np
 import pandas as pd
 
 from ..files import PathLike
-from ..images import Image, check_image, read_image
 from ..progress import Progress, silent, track
 from . import layout, storage
 from .cache import cached_indexes
-from .collection import content_stamp, file_stamp, name_in
+from .catalogue import Catalogue
 from .duplicates import THRESHOLD, duplicate_groups
-from .features import BUILT_IN, Describer, Encoder, column, unit_vectors
+from .features import BUILT_IN, Describer, Encoder
 from .matching import LONGEST_SHORTLIST, OUTSIDE
-from .pictures import MOST_PIXELS, decode_thumbnail
+from .pictures import decode_thumbnail
 from .published import PublishedMethod
+from .queries import QueryReader
 from .ranking import Query, Ranking
 
 
@@ -69,14 +67,18 @@ class Index:
             self.origin: dict[str, Any] = stored.manifest["origin"]
             self.folder = Path(self.origin["folder"]) if "folder" in self.origin else None
             self.features: tuple[str, ...] = tuple(stored.manifest["features"])
-            self.skipped = {self._full(n): why for n, why in stored.manifest["skipped"].items()}
             self.items = layout.read_items(stored)
+            self._catalogue = catalogue = Catalogue(self.items, self.origin)
+            self.skipped = {catalogue.path(n): why for n, why in stored.manifest["skipped"].items()}
             self._ranker = layout.read_ranker(stored)
         except (LookupError, TypeError, ValueError) as error:
             raise storage.damaged(self.path, f"its tables do not fit together ({error})") from error
-        self._check_features(describers or {})
         built_in = tuple(name for name in self.features if name in BUILT_IN)
-        self._encoder = Encoder(built_in, describers or {}, stored.group("model"))
+        encoder = Encoder(built_in, describers or {}, stored.group("model"))
+        spaces = zip(self.features, self._ranker.spaces, strict=True)
+        widths = {name: space.table.shape[1] for name, space in spaces}
+        self._queries = QueryReader(catalogue, encoder, widths)
+        self._queries.check_features(describers or {})
 
     def __len__(self) -> int:
         return len(self.items)
@@ -86,16 +88,16 @@ class Index:
         return f"<Index of {len(self):,} items in {source}, by {', '.join(self.features)}>"
 
     def __contains__(self, path: PathLike) -> bool:
-        return name_in(self.origin, path) in self._numbers
+        return self._catalogue.find(path) != OUTSIDE
 
     @property
     def paths(self) -> list[str]:
         """Each item's full path, or its name if it is not a file."""
-        return [self._full(item.name) for item in self.items]
+        return [self._catalogue.path(item.name) for item in self.items]
 
     def path_of(self, item: int) -> str:
         """Return one entry of `paths`."""
-        return self._full(self.items[item].name)
+        return self._catalogue.path(self.items[item].name)
 
     def search(
         self,
@@ -179,79 +181,19 @@ class Index:
 
     def vectors(self, feature: str) -> Any:
         """Return a feature's (items, dimensions) unit vectors. Those of "bow" are sparse."""
-        self._check_features([feature])
+        self._queries.check_features([feature])
         return self._ranker.spaces[self.features.index(feature)].table
 
     def number(self, item: Any) -> int:
         """Return the position of an item that is given by its path, name or number."""
-        if isinstance(item, Integral):
-            number = int(item)
-        else:
-            number = self._numbers.get(name_in(self.origin, item), OUTSIDE)
-        if not 0 <= number < len(self):
-            raise ValueError(f"{item} is not among the {len(self):,} items of the index.")
-        return number
+        return self._catalogue.number(item)
 
     def encode(self, query: Any, *, item: int | None = None) -> Query:
         """Return a query in a form that can be searched many times without reading it again.
 
         `item` is the number of the item that an array shows, which is then left out of the results.
         """
-        if isinstance(query, Query):
-            return query
-        if isinstance(query, Integral):
-            return Query(self.number(query))
-        if isinstance(query, str | os.PathLike):
-            return self._encode_path(query)
-        if len(self.features) == 1 and not isinstance(query, Mapping) and np.ndim(query) == 1:
-            query = {self.features[0]: query}
-        if isinstance(query, Mapping):
-            self._check_features(query)
-            row = {column(name): unit_vectors(name, one, 1) for name, one in query.items()}
-            return Query(OUTSIDE, self._query_vectors(row))
-        image = check_image(query)
-        number = OUTSIDE if item is None else self.number(item)
-        if item is not None and content_stamp(image) == self.items[number].own_stamp:
-            return Query(number)
-        return self._encode_image(number, image)
-
-    def _encode_path(self, path: PathLike) -> Query:
-        name = name_in(self.origin, path)
-        number, file = self._numbers.get(name, OUTSIDE), Path(self._full(name)).expanduser()
-        if number != OUTSIDE:
-            stamp = file_stamp(file) if self.folder else ""
-            if stamp in ("", self.items[number].own_stamp):
-                return Query(number)
-        elif not file.exists():
-            raise FileNotFoundError(f"{path} is neither a file nor an item of the index.")
-        image = read_image(file, at_least=None if self._encoder.describers else MOST_PIXELS)
-        return self._encode_image(number, image)
-
-    def _encode_image(self, number: int, image: Image) -> Query:
-        same_kind = np.dtype(image.dtype).name == self.origin.get("dtype")
-        limits = self.origin["limits"] if same_kind else None
-        row = self._encoder.encode(self._encoder.describe(image, limits))
-        return Query(number, self._query_vectors(row), row["thumbnail"])
-
-    def _query_vectors(self, row: Mapping[str, np.ndarray]) -> list[np.ndarray]:
-        """Return a (1, dimensions) vector for each feature, with zeros for those not in `row`."""
-        if not any(column(name) in row for name in self.features):
-            raise ValueError(
-                f"This query needs a vector of {' or '.join(self.features)}. Give vectors by "
-                "name, or open the index with its `describers`."
-            )
-        vectors = []
-        for name, space in zip(self.features, self._ranker.spaces, strict=True):
-            vector = np.zeros((1, width := space.table.shape[1]), np.float32)
-            if (values := row.get(column(name))) is not None:
-                if "words" in row and name == "bow":
-                    vector[0, row["words"]] = values
-                elif len(values) == width:
-                    vector[0] = values
-                else:
-                    raise ValueError(f"“{name}” has {width} dimensions, not {len(values)}.")
-            vectors.append(vector)
-        return vectors
+        return self._queries.read(query, item)
 
     def _rank(
         self,
@@ -278,23 +220,8 @@ class Index:
         ranks, paths = np.arange(1, len(ranking.items) + 1), self._paths(ranking.items)
         return pd.DataFrame({"rank": ranks, "path": paths, "score": ranking.scores}, ranking.items)
 
-    def _check_features(self, names: Iterable[str]) -> None:
-        for name in names:
-            if name not in self.features:
-                raise ValueError(
-                    f"The index has no feature {name!r}, only {', '.join(self.features)}."
-                )
-
-    @cached_property
-    def _numbers(self) -> dict[str, int]:
-        return {item.name: number for number, item in enumerate(self.items)}
-
     def _paths(self, items: np.ndarray) -> list[str]:
         return [self.path_of(item) for item in items.tolist()]
-
-    def _full(self, name: str) -> str:
-        folder = self.origin.get("folder")
-        return os.path.normpath(os.path.join(folder, name)) if folder else name  # noqa: PTH118
 
 
 def open_index(
