@@ -37,6 +37,23 @@ def test_there_is_no_square_matrix(large):
     assert large[3] < SIZE**2  # not even one of bytes
 
 
+def test_fifty_thousand_items_show_progress_and_can_be_cancelled(large, rng, tmp_path):
+    vectors, reports = {"a": clusters(rng, np.arange(50_000) // 5, 0.5, 16)}, []
+
+    def cancel(stage, done, total):
+        reports.append((done, total))
+        if stage == "Linking neighbours" and done == 3:
+            raise Cancelled
+
+    tracemalloc.start()
+    with pytest.raises(Cancelled):
+        index_vectors(vectors, path=tmp_path, progress=cancel)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 50_000**2 / 8  # not even a square matrix of bits
+    assert reports[-1][1] > 20
+
+
 @pytest.mark.parametrize("rerank", [True, False, PublishedMethod(shortlist=50)])
 def test_short_lists_find_the_planted_matches(large, rerank):
     index, vectors, groups, _ = large
@@ -88,6 +105,7 @@ def test_a_cluster_gives_the_same_index_though_a_worker_is_killed(photos, tmp_pa
 
     local = build_index(photos, path=tmp_path / "local")
     options = {"n_workers": 2, "threads_per_worker": 1, "dashboard_address": None}
+    options["scheduler_kwargs"] = {"dashboard_address": "127.0.0.1:0"}  # 8787 may be taken
     with LocalCluster(host="127.0.0.1", **options) as cluster, Client(cluster) as client:
         victims = list(client.run(os.getpid).values())[:1]
 
