@@ -21,7 +21,6 @@ def load(viewer, sample):
     viewer.layers.clear()
     for layer in sample():
         viewer.add_layer(napari.layers.Layer.create(*layer))
-    viewer.dims.set_current_step(0, 0)
     viewer.reset_view()
 
 

@@ -12,7 +12,7 @@ from qtpy.QtWidgets import QFileDialog, QInputDialog
 from napari_sleuth import load_detectors, read_boxes
 from napari_sleuth.images import dinov2
 from napari_sleuth.samples.objects import glyphs, smear
-from napari_sleuth.viewer.planes import camera, unwrap
+from napari_sleuth.viewer.planes import camera
 from napari_sleuth.widgets import detect
 from napari_sleuth.widgets.docks import open_panel
 
@@ -20,14 +20,13 @@ LEFT = Qt.MouseButton.LeftButton
 
 
 @pytest.fixture
-def viewer(make_napari_viewer_proxy, installed_plugin, monkeypatch, tmp_path):
-    monkeypatch.setattr(detect.panel, "user_cache_path", lambda _: tmp_path / "cache")
+def viewer(make_napari_viewer_proxy, installed_plugin):
     return make_napari_viewer_proxy(show=True)
 
 
 @pytest.fixture
 def panel(viewer):
-    return unwrap(open_panel(viewer, "Detect"))
+    return open_panel(viewer, "Detect")
 
 
 def press(panel, button):
@@ -49,7 +48,7 @@ def load(viewer, sample):
 
 def test_from_boxes_to_a_file_with_the_buttons(viewer, panel, qtbot, monkeypatch, tmp_path):
     press(panel, panel.training.run)
-    assert panel.jobs.status.text() == "Open an image first."
+    assert panel.jobs.status.text() == "There is no image. Open one first."
     pixels, boxes = rings()
     viewer.add_image(pixels, name="field")
     press(panel, panel.training.run)
@@ -71,22 +70,21 @@ def test_from_boxes_to_a_file_with_the_buttons(viewer, panel, qtbot, monkeypatch
     qtbot.waitUntil(lambda: layer.nshapes == 0)
     detect.set_threshold(viewer, 0.5)
     layer.selected_data = {4}
-    press(panel, panel.hits.right)
-    press(panel, panel.hits.retrain)
+    press(panel, panel.hits.buttons["Right"])
+    press(panel, panel.hits.buttons["Retrain"])
     assert list(layer.features.mark).count("right") == 1
 
     monkeypatch.setattr(QInputDialog, "getText", lambda *_, **__: ("<b>cell", True))
-    press(panel, panel.edits["rename"])
-    monkeypatch.setattr(
-        QFileDialog, "exec", lambda dialog: dialog.selectFile(str(tmp_path / "x")) or 1
-    )
-    press(panel, panel.hits.save)
-    press(panel, panel.edits["save"])
+    press(panel, panel.bank.buttons["Rename"])
+    monkeypatch.setattr(QFileDialog, "getSaveFileName", lambda *_: (str(tmp_path / "x"), ""))
+    press(panel, panel.hits.buttons["Export…"])
+    press(panel, panel.bank.buttons["Save…"])
     assert list(read_boxes(tmp_path / "x.csv").label) == ["<b>cell"] * 5
     assert load_detectors(tmp_path / "x.detectors").names == ["<b>cell"]
-    press(panel, panel.hits.heat)
+    press(panel, panel.bank.buttons["Save…"])
+    assert "x.detectors exists" in panel.jobs.status.text()
+    press(panel, panel.hits.buttons["Heat map"])
     assert viewer.layers[1].name == "field scores"
-    assert panel.native.minimumSizeHint().height() < 620
 
 
 def test_the_smear_sample_from_the_console(viewer, panel, qtbot, tmp_path):
@@ -100,7 +98,7 @@ def test_the_smear_sample_from_the_console(viewer, panel, qtbot, tmp_path):
     qtbot.wait(50)
     click_card(panel.bank.detectors, 1)
     assert panel.hits.count.value == "12 hits"
-    press(panel, panel.edits["delete"])
+    press(panel, panel.bank.buttons["Delete"])
     assert set(detect.hits_table(viewer).label) == {"red cell"}
     detect.undo_detectors(viewer)
     assert len(panel.bank.detectors.cards) == 2

@@ -8,10 +8,10 @@ from napari.components import ViewerModel
 
 from napari_sleuth import read_boxes
 from napari_sleuth.patches.boxes import centres
-from napari_sleuth.progress import silent
-from napari_sleuth.viewer import hits as hits_module
-from napari_sleuth.viewer.boxes import label_shapes, layer_boxes
-from napari_sleuth.viewer.detect import DetectSession
+from napari_sleuth.viewer.detect import actions, exchange
+from napari_sleuth.viewer.detect import hits as hits_module
+from napari_sleuth.viewer.detect.boxes import label_shapes, layer_boxes
+from napari_sleuth.viewer.detect.session import DetectSession
 from napari_sleuth.viewer.planes import Plane, camera
 
 
@@ -23,14 +23,14 @@ def viewer():
 @pytest.fixture
 def session(viewer, ring_detector):
     session = DetectSession(viewer)
-    session.open(ring_detector).run(silent)
+    exchange.open_bank(session, ring_detector).run()
     return session
 
 
 @pytest.fixture
 def hits(viewer, session):
     layer = viewer.add_image(rings()[0], name="field")
-    session.detect(layer).run(silent)
+    actions.detect(session, layer).run()
     return session.hits(layer)
 
 
@@ -64,10 +64,10 @@ def test_any_shape_on_any_transform_gives_its_box(viewer):
 )
 def test_hits_and_heat_lie_on_their_objects(viewer, session, transform):
     image = viewer.add_image(rings([(70, 180)])[0], **transform)
-    session.detect(image).run(silent)
+    actions.detect(session, image).run()
     [middle] = world_centres(session.hits(image).layer)
     assert image.world_to_data(middle) == pytest.approx((70, 180), abs=1.5)
-    heat = session.heat_map(image).run(silent)
+    heat = actions.heat_map(session, image).run()
     peak = heat.data_to_world(np.unravel_index(heat.data.argmax(), heat.data.shape))
     assert image.world_to_data(peak) == pytest.approx((70, 180), abs=3)
 
@@ -77,14 +77,14 @@ def test_the_object_in_the_last_slice_is_shown_there(viewer, session, axis):
     slices = [noise(seed=1), noise(seed=2), rings([(70, 180)])[0]]
     image = viewer.add_image(np.stack(slices, axis), rgb=False, scale=(2, 2, 2))
     viewer.dims.order = (0, 1, 2) if axis == 0 else (2, 0, 1)
-    session.detect(image, all_slices=True).run(silent)
+    actions.detect(session, image, all_slices=True).run()
     expected = np.insert([140, 360], axis, 4)
     assert world_centres(session.hits(image).layer)[0] == pytest.approx(expected, abs=3)
     viewer.dims.set_current_step(axis, 0)
-    session.detect(image).run(silent)
+    actions.detect(session, image).run()
     assert session.hits(image).count() == 1
     viewer.dims.set_current_step(axis, 2)
-    heat = session.heat_map(image).run(silent)
+    heat = actions.heat_map(session, image).run()
     peak = heat.data_to_world(np.unravel_index(heat.data.argmax(), heat.data.shape))
     assert peak == pytest.approx(expected, abs=6)
 
@@ -92,7 +92,7 @@ def test_the_object_in_the_last_slice_is_shown_there(viewer, session, axis):
 def test_a_multiscale_layer_is_searched_at_full_resolution(viewer, session):
     pixels, boxes = rings()
     image = viewer.add_image([pixels, pixels[::2, ::2]], multiscale=True)
-    session.detect(image).run(silent)
+    actions.detect(session, image).run()
     assert_finds(session.hits(image).table(), boxes)
 
 
@@ -113,14 +113,14 @@ def test_the_threshold_keeps_scores_on_their_boxes_and_edits_in_place(session, h
 def test_hits_beyond_those_drawn_are_counted_and_exported(session, hits, monkeypatch, tmp_path):
     monkeypatch.setattr(hits_module, "MOST_DRAWN", 2)
     session.set_threshold(0.5)
-    session.export_boxes(tmp_path / "x.csv", hits.plane.layer).run(silent)
+    exchange.export_boxes(session, tmp_path / "x.csv", hits.plane.layer).run()
     assert (hits.layer.nshapes, hits.count(), len(read_boxes(tmp_path / "x.csv"))) == (2, 5, 5)
 
 
 def test_marks_survive_detection_and_wrong_ones_do_not_count(session, hits):
     hits.mark("wrong", [0])
     hits.mark("right", [1])
-    session.detect(hits.plane.layer).run(silent)
+    actions.detect(session, hits.plane.layer).run()
     assert sorted(hits.layer.features.mark) == ["", "", "", "right", "wrong"]
     assert hits.count() == len(hits.table()) == 4
 
@@ -132,21 +132,21 @@ def test_retraining_learns_from_marks_under_a_new_name(viewer):
         pixels[row - 6 : row + 7, column - 6 : column + 7] = 60
     image, session = viewer.add_image(pixels), DetectSession(viewer)
     shapes = viewer.add_shapes(list(boxes[:2].reshape(2, 2, 2) - 0.5), name="cell")
-    session.train(image, shapes).run(silent)
+    actions.train(session, image, shapes).run()
     hits = session.hits(image)
     assert hits.count() == 5
     session.rename("cell", "dotted")
     hits.mark("wrong", [4])
-    session.retrain(image).run(silent)
+    actions.retrain(session, image).run()
     assert_finds(hits.table(), boxes)
     assert set(hits.layer.features.label) == {"dotted"}
 
 
 def test_opened_detectors_need_a_right_mark_to_retrain(session, hits):
     with pytest.raises(ValueError, match="Mark some hits right"):
-        session.retrain(hits.plane.layer)
+        actions.retrain(session, hits.plane.layer)
     hits.mark("right", [0, 1])
-    session.retrain(hits.plane.layer).run(silent)
+    actions.retrain(session, hits.plane.layer).run()
     assert hits.count() == 5
 
 
@@ -154,18 +154,18 @@ def test_deleting_removes_hits_and_can_be_undone(session, hits):
     session.delete(["ring"])
     assert hits.layer.nshapes == 0
     with pytest.raises(ValueError, match="no detectors yet"):
-        session.detect(hits.plane.layer)
+        actions.detect(session, hits.plane.layer)
     session.undo()
     assert session.bank().names == ["ring"]
 
 
 def test_layers_may_go_while_a_job_runs(viewer, session, hits):
-    job = session.detect(hits.plane.layer)
+    job = actions.detect(session, hits.plane.layer)
     viewer.layers.remove(hits.layer)
-    job.run(silent)
+    job.run()
     assert session.hits(hits.plane.layer).count() == 5
     viewer.layers.clear()
-    job.run(silent)
+    job.run()
     assert not viewer.layers
 
 
@@ -173,22 +173,22 @@ def test_layers_may_go_while_a_job_runs(viewer, session, hits):
 def test_exported_boxes_return_to_their_slices(viewer, session, tmp_path, name):
     slices = [rings([(70, 180)])[0], noise(), rings([(150, 40)])[0]]
     image = viewer.add_image(np.stack(slices), name="stack", translate=(0, 5, 5))
-    session.detect(image, all_slices=True).run(silent)
-    session.export_boxes(tmp_path / name, image).run(silent)
-    imported = session.import_boxes(tmp_path / name.removesuffix(".xml"), image).run(silent)
+    actions.detect(session, image, all_slices=True).run()
+    exchange.export_boxes(session, tmp_path / name, image).run()
+    imported = exchange.import_boxes(session, tmp_path / name.removesuffix(".xml"), image).run()
     found = np.sort(world_centres(session.hits(image).layer), axis=0)
     np.testing.assert_allclose(np.sort(world_centres(imported), axis=0), found, atol=0.5)
     with pytest.raises(ValueError, match="none of “other"):
         other = viewer.add_image(noise(), name="other")
-        session.import_boxes(tmp_path / name.removesuffix(".xml"), other).run(silent)
+        exchange.import_boxes(session, tmp_path / name.removesuffix(".xml"), other).run()
 
 
 def test_jumping_to_a_patch_opens_its_file(viewer, session, tmp_path):
     patch = session.bank()[0].patches[0]
     with pytest.raises(ValueError, match="Open its image"):
-        session.show_patch(patch)
+        actions.show_patch(session, patch)
     imwrite(tmp_path / "a.png", rings()[0])
     for _ in range(2):
-        session.show_patch(patch._replace(source=str(tmp_path / "a.png"))).run(silent)
+        actions.show_patch(session, patch._replace(source=str(tmp_path / "a.png"))).run()
     assert [layer.name for layer in viewer.layers] == ["a.png", "patch"]
     assert camera(viewer).center[-2:] == pytest.approx(centres(np.array(patch.box)) - 0.5)

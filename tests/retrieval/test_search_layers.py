@@ -8,8 +8,10 @@ from napari_sleuth import build_index, open_index
 from napari_sleuth.progress import silent
 from napari_sleuth.samples.collection import collection
 from napari_sleuth.viewer.planes import camera
-from napari_sleuth.viewer.search import add_file, ask, reveal
-from napari_sleuth.viewer.search_regions import shapes_of, slices_of, tiles_of
+from napari_sleuth.viewer.search.queries import ask
+from napari_sleuth.viewer.search.regions import shapes_of, slices_of, tiles_of
+from napari_sleuth.viewer.search.results import reveal
+from napari_sleuth.viewer.showing import add_file
 
 QUICK = ["gist", "hsv"]
 KINDS = np.array([[0, 1, 2, 0], [2, 2, 1, 1], [0, 1, 0, 2]])

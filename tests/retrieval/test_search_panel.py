@@ -74,6 +74,7 @@ def test_from_a_folder_to_a_table_with_mouse_and_keys(viewer, panel, photos, qtb
 
     answer(monkeypatch, "getSaveFileName", (str(photos / "out.csv"), ""))
     qtbot.mouseClick(buttons["Export…"], LEFT)
+    panel.searches.wait()
     saved = pd.read_csv(photos / "out.csv")
     assert list(saved.columns) == ["rank", "path", "score", "plain_rank", "moved"]
     assert names(saved) == titles(tabs.results)
@@ -133,6 +134,7 @@ def test_names_stay_text(viewer, panel, photos, monkeypatch):
     find_similar(viewer, "query")
     answer(monkeypatch, "getSaveFileName", (str(photos / "out.csv"), ""))
     panel.buttons["Export…"].click()
+    panel.searches.wait()
     assert list(pd.read_csv(photos / "out.csv")["path"]) == ["'=1+1.jpg"]
 
 

@@ -14,12 +14,11 @@ from skimage import data, draw
 from napari_sleuth import LiveWire, add_contour, fill_labels, measure_outlines, outline_objects
 from napari_sleuth import objects as objects_module
 from napari_sleuth.livewire.bands import cheapest_path
-from napari_sleuth.progress import silent
-from napari_sleuth.viewer.trace.automatic import between_task, carry_task, rest_task
+from napari_sleuth.viewer.trace.automatic import between_job, carry_job, rest_job
 
 
-def run(task):
-    return task.finish(task.work(silent))[0]
+def run(job):
+    return job.run()[0]
 
 
 @given(st.integers(0, 999), st.booleans())
@@ -84,7 +83,7 @@ def test_the_rest_become_contours_labels_and_a_table(rng):
     viewer = ViewerModel()
     image = viewer.add_image(np.stack([picture[..., 1]] * 2), scale=(3, 0.5, 0.5), units="um")
     examples = add_contour(viewer, shapely.get_coordinates(truth[0])[:-1:8])
-    layer = run(rest_task(viewer, image, examples, all_slices=True))
+    layer = run(rest_job(viewer, image, examples, all_slices=True))
     table = measure_outlines(layer, image)
     assert examples.nshapes == 1
     assert table.groupby("centre_0").size().to_dict() == {0: 12, 3: 12}
@@ -121,11 +120,11 @@ def assert_one_object_on(slices, viewer, shapes, discs):
 def test_a_carried_contour_follows_its_object_until_it_is_gone():
     viewer, image, discs, trace_on = wandering()
     shapes = trace_on(2)
-    run(carry_task(viewer, image, shapes, -2, "edge"))
+    run(carry_job(viewer, image, shapes, -2, "edge"))
     assert viewer.dims.current_step[0] == 0
-    run(carry_task(viewer, image, shapes, 1, "edge"))  # outlined already
+    run(carry_job(viewer, image, shapes, 1, "edge"))  # outlined already
     viewer.dims.set_point(0, 8)
-    run(carry_task(viewer, image, shapes, 99, "edge"))
+    run(carry_job(viewer, image, shapes, 99, "edge"))
     assert_one_object_on(range(6), viewer, shapes, discs)
 
 
@@ -133,9 +132,9 @@ def test_filling_between_two_slices():
     viewer, image, discs, trace_on = wandering()
     shapes = trace_on(0)
     with pytest.raises(ValueError, match="two slices"):
-        between_task(viewer, image, shapes, "edge")
+        between_job(viewer, image, shapes, "edge")
     trace_on(4)
-    run(between_task(viewer, image, shapes, "edge"))
+    run(between_job(viewer, image, shapes, "edge"))
     assert_one_object_on(range(5), viewer, shapes, discs)
 
 
@@ -147,7 +146,7 @@ def test_a_ridge_is_carried_too(rng):
     image = viewer.add_image(np.stack(frames))
     ends = [(middles[0][0, column], column) for column in (10, 150)]
     shapes = add_contour(viewer, ends, feature="bright ridge", closed=False)
-    run(carry_task(viewer, image, shapes, 1, "bright ridge"))
+    run(carry_job(viewer, image, shapes, 1, "bright ridge"))
     _, found_rows, found_columns = shapes.data[1].T
     assert np.abs(found_rows - 40 - 14 * np.sin(found_columns / 25)).max() < 1.2
     assert np.ptp(found_columns) > 130

@@ -91,7 +91,8 @@ def test_trace_edit_and_fill_with_the_mouse(window, qtbot):
     QTest.keyClick(window.canvas, Qt.Key.Key_Z, Qt.KeyboardModifier.ControlModifier)
     assert off_circle(shapes.data[0]) <= 1
 
-    panel.outline_actions.buttons["Fill labels"].click()
+    panel.outline_actions.buttons["Fill labels"].native.click()
+    panel.jobs.wait()
     assert window.viewer.layers["disc outlines labels"].data[60, 70] == 1
     assert "live-wire" not in window.viewer.layers
 

@@ -6,19 +6,20 @@ from napari.types import LayerData
 
 _GLASS, _RED, _PALLOR = (232, 224, 216), (206, 142, 146), (222, 184, 180)
 _CYTOPLASM, _NUCLEUS, _PLATELET = (196, 170, 214), (98, 58, 158), (150, 110, 190)
+_SHOWN = 1  # napari opens a stack in its middle
 
 
 def smear() -> list[LayerData]:
-    """Four fields of a drawn blood smear, with a few cells of two kinds boxed in the first."""
+    """Four fields of a drawn blood smear, with a few cells of two kinds boxed in the one shown."""
     random = np.random.default_rng(1)
     fields, cells = zip(*(_field(random) for _ in range(4)), strict=True)
     examples = [
         (kind, centre, radius)
         for wanted, count in (("red cell", 4), ("white cell", 2))
-        for kind, centre, radius in [cell for cell in cells[0] if cell[0] == wanted][:count]
+        for kind, centre, radius in [cell for cell in cells[_SHOWN] if cell[0] == wanted][:count]
     ]
     signs = np.array([(-1, -1), (-1, 1), (1, 1), (1, -1)])
-    boxes = [np.c_[np.zeros(4), centre + radius * signs] for _, centre, radius in examples]
+    boxes = [np.c_[np.full(4, _SHOWN), centre + radius * signs] for _, centre, radius in examples]
     style = {
         "name": "examples",
         "shape_type": "rectangle",

@@ -6,6 +6,7 @@ from napari.components import ViewerModel
 from napari.layers import Image as ImageLayer
 
 # In the metadata of a layer that a tool shows for the moment, and that is not the user's.
+# Its value names the kind of preview.
 PREVIEW = "sleuth preview"
 
 
@@ -19,3 +20,9 @@ def default_image(viewer: ViewerModel) -> ImageLayer:
     if not (images := own_layers(viewer, ImageLayer)):
         raise ValueError("There is no image. Open one first.")
     return max(images, key=lambda image: (image in viewer.layers.selection, image.visible))
+
+
+def remove_previews(viewer: ViewerModel, kind: str) -> None:
+    """Remove the previews of one kind."""
+    for layer in [layer for layer in viewer.layers if layer.metadata.get(PREVIEW) == kind]:
+        viewer.layers.remove(layer)

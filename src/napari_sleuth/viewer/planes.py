@@ -1,6 +1,8 @@
 """The displayed 2-D slice of an image layer, and where its pixels lie."""
 
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from itertools import product
 from typing import Any, Self
 
 import numpy as np
@@ -52,6 +54,21 @@ def transfer(points: ArrayLike, source: Layer, target: Layer, world: ArrayLike =
     basis = np.vstack([np.zeros(source.ndim), np.eye(source.ndim)])
     origin, *ends = (target.world_to_data([*extra, *source.data_to_world(p)]) for p in basis)
     return np.asarray(points, float) @ (np.array(ends) - origin) + origin
+
+
+def transfer_all(
+    shapes: Sequence[np.ndarray], source: Layer, target: Layer, world: ArrayLike = ()
+) -> list[np.ndarray]:
+    """Do as `transfer` for the vertices of many shapes, at the cost of one."""
+    if not shapes:
+        return []
+    points = transfer(np.concatenate(shapes), source, target, world)
+    return np.split(points, first_rows(shapes)[1:])
+
+
+def first_rows(shapes: Sequence[np.ndarray]) -> np.ndarray:
+    """Return where each shape starts, once the vertices of all are concatenated."""
+    return np.cumsum([0, *map(len, shapes[:-1])])
 
 
 @dataclass(frozen=True)
@@ -107,6 +124,17 @@ class Plane:
     def ndim(self) -> int:
         """The number of axes of the layer."""
         return len(self.index)
+
+    def parallels(self) -> list[Self]:
+        """Return this plane and all those parallel to it in its layer, in order."""
+        shape = self.layer.level_shapes[0][: self.ndim]
+        ranges = [range(1 if axis in self.axes else length) for axis, length in enumerate(shape)]
+        return [replace(self, index=index) for index in product(*ranges)]
+
+    @property
+    def position(self) -> list[int]:
+        """Where the plane is on the layer's other axes."""
+        return [at for axis, at in enumerate(self.index) if axis not in self.axes]
 
     def to_data(self, points: ArrayLike) -> np.ndarray:
         """Map (n, 2) pixel positions to the layer's (n, ndim) data coordinates."""

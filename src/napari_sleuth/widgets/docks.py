@@ -1,13 +1,109 @@
-"""Reaching a panel from the console."""
+"""Giving a panel its place in the window, and reaching it from the console."""
 
+from collections.abc import Callable, Iterable
+from concurrent.futures import Future, ThreadPoolExecutor
+from functools import cache, partial
+from importlib import import_module
 from typing import Any
 
 import napari
+from napari.layers import Shapes
+from qtpy.QtCore import QEvent, QSize, Qt, QTimer
+from qtpy.QtWidgets import QDockWidget, QFrame, QScrollArea, QVBoxLayout, QWidget
+
+from ..viewer.planes import unwrap
+from .controls import SPACING
+from .jobs import JobRunner, call_when_destroyed
+
+# As in the titles that napari's Plugins menu gives, by which it knows that a panel is open.
+TITLE_END = " (Sleuth)"
+WIDTH = 300
 
 
 def open_panel(viewer: napari.Viewer, name: str) -> Any:
     """Return the plugin's panel of that name, opened and in front."""
-    dock, panel = viewer.window.add_plugin_dock_widget("napari-sleuth", name, tabify=True)
+    window = unwrap(viewer).window
+    kind = getattr(import_module(f".{name.lower()}", __package__), f"{name}Panel")
+    panel = next((x for x in window.dock_widgets.values() if isinstance(x, kind)), None)
+    if panel is None:
+        window.add_dock_widget(panel := kind(viewer), name=name + TITLE_END)
+    dock = getattr(panel, "native", panel).parent()
     dock.show()
     dock.raise_()
     return panel
+
+
+def furnish(panel: QWidget, body: QWidget, *jobs: JobRunner) -> None:
+    """Lay out a panel as all are: its controls, and under them its progress and messages."""
+    layout = panel.layout() or QVBoxLayout(panel)
+    layout.setContentsMargins(6, SPACING, 6, SPACING)
+    layout.setSpacing(SPACING)
+    layout.addWidget(_Body(body), 1)
+    for runner in jobs:
+        layout.addWidget(runner)
+    shapes_compiled()
+
+
+def connect_while_open(panel: QWidget, links: Iterable[tuple[Any, Callable[..., None]]]) -> None:
+    """Connect slots to signals that outlive a panel, and disconnect them when it goes."""
+    releases = []
+    for signal, slot in links:
+        signal.connect(slot)
+        releases.append(partial(signal.disconnect, slot))
+    call_when_destroyed(panel, releases)
+
+
+def follow_layers(panel: QWidget, viewer: napari.Viewer, slot: Callable[..., None]) -> None:
+    """Call a slot whenever a layer is added, removed, moved or renamed, while a panel is open."""
+    events = viewer.layers.events
+
+    def on_event(event: Any) -> None:
+        if event.type in ("inserted", "removed", "reordered", "name"):
+            slot()
+
+    # The list passes on the events of its layers, too.
+    connect_while_open(panel, [(events, on_event)])
+
+
+@cache
+def shapes_compiled() -> Future:
+    """Make a first Shapes layer in the background, since napari then compiles for seconds."""
+    return ThreadPoolExecutor(1).submit(Shapes)
+
+
+class _Body(QScrollArea):
+    """Keeps the window on a small screen: it scrolls, and shares tabs with the other panels."""
+
+    def __init__(self, body: QWidget) -> None:
+        super().__init__(widgetResizable=True)
+        self.setFrameShape(QFrame.Shape.NoFrame)
+        self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        self.setWidget(body)
+        self._placed = False
+
+    def minimumSizeHint(self) -> QSize:
+        bar = self.verticalScrollBar().sizeHint().width()
+        return QSize(self.widget().minimumSizeHint().width() + bar, 100)
+
+    def sizeHint(self) -> QSize:
+        return QSize(max(self.minimumSizeHint().width(), WIDTH), 400)
+
+    def event(self, event: QEvent) -> bool:
+        if event.type() == QEvent.Type.LayoutRequest:
+            self.updateGeometry()
+        elif event.type() == QEvent.Type.Show and not self._placed:
+            self._placed = True
+            QTimer.singleShot(0, self._join_tabs)
+        return super().event(event)
+
+    def _join_tabs(self) -> None:
+        # The manifest can ask for tabs only in newer napari, and older ones refuse it for asking.
+        window, dock = self.window(), self.parent().parent()
+        for other in window.findChildren(QDockWidget) if isinstance(dock, QDockWidget) else ():
+            docked = other is not dock and other.isVisible() and not other.isFloating()
+            beside = window.dockWidgetArea(other) == window.dockWidgetArea(dock)
+            if docked and beside and other.findChild(_Body):
+                window.tabifyDockWidget(other, dock)
+                dock.raise_()
+                return

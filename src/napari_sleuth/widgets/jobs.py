@@ -1,18 +1,29 @@
 """Running long work in the background, with progress and Cancel."""
 
 import logging
-from collections.abc import Callable
+import sys
+from collections.abc import Callable, Generator, Iterator
 from concurrent.futures import Future
+from contextlib import contextmanager
 from functools import cache
-from threading import Event, Thread
+from textwrap import fill
+from threading import Event, Lock, Thread
 from typing import Any
 
 from qtpy.QtCore import QEventLoop, QObject, Qt, QTimer, Signal
-from qtpy.QtWidgets import QGridLayout, QLabel, QProgressBar, QPushButton, QWidget
+from qtpy.QtWidgets import QGridLayout, QLabel, QProgressBar, QPushButton, QSizePolicy, QWidget
 
 from ..progress import Cancelled, Progress
+from ..viewer.jobs import Steps
+from .gallery import plain_tooltip
 
 POLL_MS = 30
+# Most jobs end at once, and a progress bar for those would only make the panel jump.
+QUIET_POLLS = 5
+MOST_CHARACTERS = 240
+SWITCH_SECONDS = 0.0002
+# What users can put right themselves, and so need no traceback for.
+EXPECTED = (ValueError, OSError, ImportError)
 
 
 class _Relay(QObject):
@@ -50,6 +61,26 @@ def call_when_destroyed(widget: QWidget, functions: list[Callable[[], None]]) ->
     widget.destroyed.connect(slot)
 
 
+_intervals: list[float] = []
+_intervals_lock = Lock()
+
+
+@contextmanager
+def _yielding() -> Iterator[None]:
+    """Have busy threads hand the GIL over sooner, for as long as any job runs.
+
+    Drawing one frame gives it up hundreds of times, and by default waits 5 ms for it each time.
+    """
+    with _intervals_lock:
+        _intervals.append(sys.getswitchinterval())
+        sys.setswitchinterval(SWITCH_SECONDS)
+    try:
+        yield
+    finally:
+        with _intervals_lock:
+            sys.setswitchinterval(_intervals.pop())
+
+
 class _Job:
     """A function on its own thread. It touches no Qt object, so it may outlive its panel."""
 
@@ -58,11 +89,16 @@ class _Job:
         self.cancelled = Event()
         self.outcome: Future = Future()
         self.state = ("Starting", 0, 0)
+        self.polls = 0
+        self.steps: Steps | None = None
+        self.finished: Any = None
+        self.error: Exception | None = None
         Thread(target=self._run, args=(work,), daemon=True).start()
 
     def _run(self, work: Callable[[Progress], Any]) -> None:
         try:
-            self.outcome.set_result(work(self._report))
+            with _yielding():
+                self.outcome.set_result(work(self._report))
         except Exception as error:
             self.outcome.set_exception(error)
 
@@ -79,8 +115,11 @@ class JobRunner(QWidget):
 
     def __init__(self, parent: QWidget | None = None) -> None:
         super().__init__(parent)
-        self.status = QLabel(wordWrap=True)
+        self.status = QLabel()
         self.status.setTextFormat(Qt.TextFormat.PlainText)
+        # A long path in a message must not widen the dock.
+        self.status.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
+        self.status.setWordWrap(True)
         self.bar = QProgressBar()
         self.cancel_button = QPushButton("Cancel")
         self.cancel_button.clicked.connect(self.cancel)
@@ -97,17 +136,31 @@ class JobRunner(QWidget):
         self._timer = QTimer(self, interval=POLL_MS)
         self._timer.timeout.connect(self._poll)
         self._set_job(None)
+        self.say("")
 
     @property
     def busy(self) -> bool:
         """Whether a job is running."""
         return self._job is not None
 
+    @property
+    def outcome(self) -> Any:
+        """What the last job's `on_done` returned."""
+        return None if self._last is None else self._last.finished
+
+    def attempt(self, action: Callable[[], object]) -> None:
+        """Do what the user asked for, or say on the status line why it cannot be done."""
+        self.say("")
+        try:
+            action()
+        except EXPECTED as error:
+            self.say(str(error))
+
     def start(self, work: Callable[[Progress], Any], on_done: Callable[[Any], object]) -> None:
         """Run ``work(progress)`` in the background, then ``on_done(result)`` on the main thread.
 
-        A job that is still running is cancelled, and its result is never delivered.
-        An error is shown on the status line.
+        The two are the parts of a `Job`. A job that is still running is cancelled, and its result
+        is never delivered. An error is shown on the status line.
         """
         self.cancel()
         self._last = job = _Job(work, on_done)
@@ -116,7 +169,9 @@ class JobRunner(QWidget):
         self._set_job(job)
 
     def cancel(self) -> None:
-        """Stop the running job at its next progress report."""
+        """Stop the running job at its next progress report, unless it is changing layers by now."""
+        while self._job is not None and self._job.steps is not None:
+            self._poll()
         if self._job is not None:
             self._job.cancelled.set()
             self.say("Cancelled.")
@@ -133,35 +188,58 @@ class JobRunner(QWidget):
             return None
         if self._last.cancelled.is_set():
             raise Cancelled
+        if self._last.error is not None:
+            raise self._last.error
         return self._last.outcome.result()
 
     def say(self, text: str) -> None:
-        """Show plain text on the status line."""
-        self.status.setText(text)
+        """Show plain text on the status line. All of a long text is in its tooltip."""
+        long = len(text) > MOST_CHARACTERS
+        self.status.setText(text[:MOST_CHARACTERS] + "…" * long)
+        self.status.setToolTip(plain_tooltip(fill(text, 100)) if long else "")
         self.status.setVisible(bool(text))
 
     def _set_job(self, job: _Job | None) -> None:
         self._job = job
-        self.bar.setRange(0, 0)
-        self.bar.setVisible(self.busy)
-        self.cancel_button.setVisible(self.busy)
+        self.bar.hide()
+        self.cancel_button.hide()
         self._timer.start() if self.busy else self._timer.stop()
         self.busy_changed.emit(self.busy)
 
     def _poll(self) -> None:
         if (job := self._job) is None:
             return
-        if not job.outcome.done():
+        try:
+            if job.steps is not None:
+                next(job.steps)
+            elif job.outcome.done():
+                self._deliver(job)
+            else:
+                self._show_progress(job)
+        except StopIteration as end:
+            job.finished = end.value
+            self._set_job(None)
+        except Exception as error:
+            job.error = error
+            self._set_job(None)
+            self.say(str(error) or repr(error))
+            if not isinstance(error, EXPECTED):
+                logging.getLogger(__name__).error("A background job failed", exc_info=error)
+
+    def _deliver(self, job: _Job) -> None:
+        self.say("")
+        self._set_job(None)
+        job.finished = job.on_done(job.outcome.result())
+        if isinstance(job.finished, Generator):
+            job.steps = job.finished
+            self._set_job(job)
+
+    def _show_progress(self, job: _Job) -> None:
+        job.polls += 1
+        if job.polls > QUIET_POLLS:
             stage, done, total = job.state
             self.bar.setRange(0, total)
             self.bar.setValue(done)
+            self.bar.show()
+            self.cancel_button.show()
             self.say(f"{stage}…")
-            return
-        self.say("")
-        self._set_job(None)
-        if (error := job.outcome.exception()) is None:
-            job.on_done(job.outcome.result())
-            return
-        self.say(str(error) or repr(error))
-        if not isinstance(error, ValueError | OSError | ImportError):
-            logging.getLogger(__name__).error("A background job failed", exc_info=error)

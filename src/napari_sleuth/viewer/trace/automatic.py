@@ -1,41 +1,32 @@
 """Outlines that draw themselves: on other objects, on the next slice, and between two slices.
 
-Each function looks at the viewer and returns a `Task`, whose work may run in the background.
+Each function returns a `Job`, whose outcome is the layer of outlines and what to tell the user.
 """
 
-from collections.abc import Callable
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import shapely
 from napari.components import ViewerModel
 from napari.layers import Image as ImageLayer
-from napari.layers import Shapes
+from napari.layers import Labels, Shapes
 
 from ...images.blocks import cached
 from ...livewire.contours import Contour
 from ...livewire.evidence import Feature
 from ...livewire.propagation import Carrier, blend
 from ...progress import Progress, track
+from ..jobs import SHAPES_A_STEP, Job, Steps, some
 from ..planes import Plane
-from .commands import fill_labels
-from .labels import fits_in_memory
+from .labels import fill, fits_in_memory, new_labels
 from .measures import column
-from .shapes import add_contours, contours_on, new_target
+from .shapes import add_contours, contours_on, outline_layer
 
-Placed = list[tuple[Plane, Contour]]
 Found = list[tuple[Plane, Contour, Any]]
 
 
-class Task(NamedTuple):
-    """Work that touches no layer, and what to do with its result on the main thread."""
-
-    work: Callable[[Progress], Any]
-    finish: Callable[[Any], tuple[Shapes, str]]  # returns the layer, and what to tell the user
-
-
-def rest_task(viewer: ViewerModel, image: ImageLayer, shapes: Shapes, all_slices: bool) -> Task:
+def rest_job(viewer: ViewerModel, image: ImageLayer, shapes: Shapes, all_slices: bool) -> Job:
     """Outline the objects that are like those on the displayed slice, into new layers."""
     here = Plane.displayed(viewer, image)
     planes = _slices(viewer, here)[0] if all_slices and here.ndim > 2 else [here]
@@ -43,37 +34,48 @@ def rest_task(viewer: ViewerModel, image: ImageLayer, shapes: Shapes, all_slices
     known = {plane: [c for c in contours if c.closed] for plane, contours in known.items()}
     if not any(known.values()):
         raise ValueError("There is no closed outline on this slice. Trace an object or two first.")
+    traced: Found = [(plane, contour, 1.0) for plane in planes for contour in known[plane]]
 
-    def work(progress: Progress) -> Found:
+    def work(progress: Progress) -> tuple[Shapes, Labels | None]:
+        progress("Preparing", 0, 0)
         from ...objects import ObjectFinder  # slow to import, and plain tracing never needs it
 
         pixels = {plane: plane.pixels for plane in planes}
         finder = ObjectFinder([(pixels[p], c) for p in planes for c in known[p]], progress)
-        found = []
+        found = list(traced)
         for number, plane in enumerate(planes, 1):
             report = (
                 _within(progress, f"Slice {number} of {len(planes)}") if planes[1:] else progress
             )
             found += [(plane, *each) for each in finder.find(pixels[plane], known[plane], report)]
-        return found
-
-    def finish(found: Found) -> tuple[Shapes, str]:
-        everything = [(p, c, 1.0) for p in planes for c in known[p]] + found
-        layer = new_target(viewer, image, "objects")
-        add_contours(viewer, layer, [(plane, contour) for plane, contour, _ in everything])
+        progress("Making the layers", 0, 0)
+        layer, labels = outline_layer(image, "objects"), None
+        add_contours(viewer, layer, [(plane, contour) for plane, contour, _ in found])
         name = column(layer, "score")
-        layer.features[name] = [score for *_, score in everything]
+        layer.features[name] = [score for *_, score in found]
         if fits_in_memory(image):
-            fill_labels(viewer, layer, image=image).visible = False
-        shapes.visible, viewer.layers.selection.active = False, layer
-        return layer, f"Found {len(found)} more, {len(everything)} in all."
+            fill(viewer, layer, labels := new_labels(image, "labels")).run(progress)
+        return layer, labels
 
-    return Task(work, finish)
+    def finish(layers: tuple[Shapes, Labels | None]) -> Steps:
+        layer, labels = layers
+        viewer.add_layer(layer)
+        if labels is not None:
+            yield
+            labels.name, labels.visible = f"{layer.name} labels", False
+            viewer.add_layer(labels)
+            yield
+        shapes.visible = False
+        if layer in viewer.layers:
+            viewer.layers.selection.active = layer
+        return layer, f"Found {layer.nshapes - len(traced):,} more, {layer.nshapes:,} in all."
+
+    return Job(work, finish)
 
 
-def carry_task(
+def carry_job(
     viewer: ViewerModel, image: ImageLayer, shapes: Shapes, steps: int, feature: Feature
-) -> Task:
+) -> Job:
     """Carry the displayed slice's contours over some slices, except where others are already."""
     here = Plane.displayed(viewer, image)
     planes, axis = _slices(viewer, here)
@@ -102,17 +104,17 @@ def carry_task(
             found += [(plane, contour, label) for _, contour, label in alive]
         return found
 
-    def finish(found: Found) -> tuple[Shapes, str]:
-        _add_linked(viewer, shapes, found)
+    def finish(found: Found) -> Steps:
+        yield from _add_linked(viewer, shapes, found)
         world_axis = axis - image.ndim
         viewer.dims.set_point(world_axis, image.data_to_world(route[-1].index)[world_axis])
         arrived = sum(plane == route[-1] for plane, *_ in found)
         return shapes, f"Carried {arrived} of {len(sources)} to this slice."
 
-    return Task(work, finish)
+    return Job(work, finish)
 
 
-def between_task(viewer: ViewerModel, image: ImageLayer, shapes: Shapes, feature: Feature) -> Task:
+def between_job(viewer: ViewerModel, image: ImageLayer, shapes: Shapes, feature: Feature) -> Job:
     """Fill the slices between each contour and the next that lies at the same place."""
     planes, _ = _slices(viewer, Plane.displayed(viewer, image))
     traced = {at: found for at, p in enumerate(planes) if (found := _labelled(viewer, shapes, p))}
@@ -146,13 +148,13 @@ def between_task(viewer: ViewerModel, image: ImageLayer, shapes: Shapes, feature
                 found.append((planes[at], contour, label))
         return found
 
-    def finish(found: Found) -> tuple[Shapes, str]:
-        _add_linked(viewer, shapes, found)
+    def finish(found: Found) -> Steps:
+        yield from _add_linked(viewer, shapes, found)
         name = column(shapes, "label_id")
         shapes.features[name] = [same_as.get(label, label) for label in shapes.features[name]]
-        return shapes, f"Added {len(found)} outlines."
+        return shapes, f"Added {some(len(found), 'outline')}."
 
-    return Task(work, finish)
+    return Job(work, finish)
 
 
 def _slices(viewer: ViewerModel, plane: Plane) -> tuple[list[Plane], int]:
@@ -189,11 +191,13 @@ def _counterpart(contour: Contour, others: list[Contour], reach: float) -> int |
     return int(distances.argmin()) if distances.min(initial=np.inf) <= reach * radius else None
 
 
-def _add_linked(viewer: ViewerModel, shapes: Shapes, found: Found) -> None:
-    first = shapes.nshapes
-    add_contours(viewer, shapes, [(plane, contour) for plane, contour, _ in found])
-    name = column(shapes, "label_id")
-    shapes.features.loc[first:, name] = [label for *_, label in found]
+def _add_linked(viewer: ViewerModel, shapes: Shapes, found: Found) -> Steps:
+    for start in range(0, len(found), SHAPES_A_STEP // 2):  # polygons take longer than boxes
+        first, batch = shapes.nshapes, found[start : start + SHAPES_A_STEP // 2]
+        add_contours(viewer, shapes, [(plane, contour) for plane, contour, _ in batch])
+        name = column(shapes, "label_id")
+        shapes.features.loc[first:, name] = [label for *_, label in batch]
+        yield
 
 
 def _within(progress: Progress, prefix: str) -> Progress:

@@ -9,6 +9,7 @@ from napari.layers import Labels, Shapes
 from numpy.typing import ArrayLike
 
 from ...livewire.contours import Contour
+from ..jobs import Job, Steps
 from ..layers import default_image, own_layers
 from ..planes import Plane
 from .labels import fill, new_labels
@@ -64,17 +65,31 @@ def fill_labels(
 
     By default the layer is the one named after the shapes, made on the grid of `image` if need be.
     """
+    return filling(viewer, shapes, labels, image).run()
+
+
+def filling(
+    viewer: ViewerModel, shapes: Shapes | None, labels: Labels | None, image: ImageLayer | None
+) -> Job:
+    """Return `fill_labels` as a job."""
     shapes = shapes or default_target(viewer, image or default_image(viewer))
     if shapes is None or not shapes.nshapes:
         raise ValueError("There are no outlines to fill. Trace one first.")
     name = f"{shapes.name} labels"
     if labels is None:
         named = [layer for layer in own_layers(viewer, Labels) if layer.name == name]
-        labels = named[0] if named else new_labels(viewer, image or default_image(viewer), name)
-    fill(viewer, shapes, labels)
-    # Undo goes to the selected layer.
-    viewer.layers.selection.active = labels
-    return labels
+        labels = named[0] if named else new_labels(image or default_image(viewer), name)
+    painting = fill(viewer, shapes, labels)
+
+    def finish(plan: object) -> Steps:
+        yield from painting.finish(plan)
+        if labels not in viewer.layers:
+            viewer.add_layer(labels)
+        # Undo goes to the selected layer.
+        labels.visible, viewer.layers.selection.active = True, labels
+        return labels
+
+    return Job(painting.work, finish)
 
 
 def default_target(viewer: ViewerModel, image: ImageLayer) -> Shapes | None:

@@ -44,5 +44,5 @@ def cost_layer(
 def new_cost_layer(image: ImageLayer, contents: dict[str, Any]) -> ImageLayer:
     """Return a layer in which the cheap pixels, where the wire likes to run, are bright."""
     style = {"colormap": "gray_r", "contrast_limits": (0, 1), "opacity": 0.85, "rgb": False}
-    name, metadata = f"{image.name} costs", {PREVIEW: True}
+    name, metadata = f"{image.name} costs", {PREVIEW: "costs"}
     return ImageLayer(name=name, metadata=metadata, units=image.units, **style, **contents)

@@ -15,7 +15,8 @@ from napari.layers import Shapes
 from ...files import PathLike, write_csv
 from ...outlines import Outline, imagej, read_outlines, write_outlines
 from ...progress import Progress, silent
-from ..planes import placement, transfer
+from ..jobs import Job
+from ..planes import placement, transfer_all
 from .measures import COLUMNS, keep_measured
 from .shapes import STYLE
 from .table import measuring
@@ -48,7 +49,7 @@ def saving(
         table = measuring(shapes, image)
         return lambda progress: write_csv(table(progress), path)
     grid = shapes if image is None or image.ndim != shapes.ndim else image
-    data = shapes.data if grid is shapes else [transfer(x, shapes, grid) for x in shapes.data]
+    data = shapes.data if grid is shapes else transfer_all(shapes.data, shapes, grid)
     attributes = {"shape_type": shapes.shape_type, "features": shapes.features.copy()}
     attributes |= {**placement(grid), "metadata": shapes.metadata}
     return lambda _: write_layer(path, data, attributes)
@@ -56,7 +57,13 @@ def saving(
 
 def open_outlines(viewer: ViewerModel, path: PathLike, image: ImageLayer | None = None) -> Shapes:
     """Open GeoJSON or ImageJ ROIs as a new layer, laid over `image` if that is given."""
-    return viewer.add_layer(read_layer(path, None if image is None else placement(image))[0])
+    return opening(viewer, path, image).run()
+
+
+def opening(viewer: ViewerModel, path: PathLike, image: ImageLayer | None) -> Job:
+    """Return `open_outlines` as a job."""
+    placing = None if image is None else placement(image)
+    return Job(lambda _: read_layer(path, placing)[0], viewer.add_layer)
 
 
 def write_layer(path: PathLike, data: list[np.ndarray], attributes: dict[str, Any]) -> list[str]:

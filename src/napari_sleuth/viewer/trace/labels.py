@@ -1,6 +1,7 @@
 """Filling outlines into a Labels layer."""
 
 from collections import defaultdict
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -11,11 +12,16 @@ from skimage import draw
 
 from ...livewire.grid import digital_line
 from ...outlines import OPEN_KINDS, boundary
-from ..planes import placement, transfer
+from ...progress import Progress, track
+from ..jobs import Job, Steps
+from ..planes import placement, transfer_all
 from .measures import column
 
 MOST_PIXELS = 2**31
+PIXELS_A_STEP = 200_000
 Index = tuple[np.ndarray, ...]
+# For each label, or (row,) for a shape without one: its row and its pixels in each plane.
+Objects = dict[Any, dict[tuple, tuple[int, Index]]]
 
 
 def fits_in_memory(image: ImageLayer) -> bool:
@@ -23,8 +29,8 @@ def fits_in_memory(image: ImageLayer) -> bool:
     return np.prod(image.level_shapes[0][: image.ndim], dtype=float) <= MOST_PIXELS
 
 
-def new_labels(viewer: ViewerModel, image: ImageLayer, name: str) -> Labels:
-    """Add an empty Labels layer on the pixel grid of an image."""
+def new_labels(image: ImageLayer, name: str) -> Labels:
+    """Return an empty Labels layer on the grid of an image, which is not in the viewer yet."""
     shape = tuple(int(length) for length in image.level_shapes[0][: image.ndim])
     if not fits_in_memory(image):
         raise ValueError(
@@ -33,34 +39,65 @@ def new_labels(viewer: ViewerModel, image: ImageLayer, name: str) -> Labels:
         )
     keywords = placement(image)
     del keywords["ndim"]
-    return viewer.add_layer(Labels(np.zeros(shape, np.int32), name=name, **keywords))
+    return Labels(np.zeros(shape, np.int32), name=name, **keywords)
 
 
-def fill(viewer: ViewerModel, shapes: Shapes, labels: Labels) -> int:
-    """Paint every shape as its own object, in one undo step. Return how many were painted.
+def fill(viewer: ViewerModel, shapes: Shapes, labels: Labels) -> Job:
+    """Paint every shape as its own object, in one undo step.
 
     The `label_id` feature links each shape to its label, which shapes on several slices may share.
     Filling again updates the same labels, and leaves alone those that came from elsewhere.
     """
     if labels.multiscale:
         raise ValueError(f"“{labels.name}” is multiscale, and napari cannot paint on it.")
-    name = column(shapes, "label_id")
-    known, assigned = shapes.features[name].tolist(), np.zeros(shapes.nshapes, int)
-    objects: dict[Any, dict[tuple, tuple[int, Index]]] = defaultdict(dict)
-    for row, (data, kind) in enumerate(zip(shapes.data, shapes.shape_type, strict=True)):
-        vertices = transfer(boundary(data, kind), shapes, labels, viewer.dims.point)
-        region = rasterise(vertices, kind not in OPEN_KINDS, labels.data.shape)
+    name, kinds = column(shapes, "label_id"), shapes.shape_type
+    known = shapes.features[name].tolist()
+    outlines = list(map(boundary, shapes.data, kinds))
+    outlines = transfer_all(outlines, shapes, labels, viewer.dims.point)
+
+    def work(progress: Progress) -> tuple[np.ndarray, list[tuple[Index, np.ndarray]]]:
+        objects = _objects(track(outlines, "Filling", progress), kinds, known, labels.data.shape)
+        assigned, strokes = _assign(labels, objects, known, progress)
+        return assigned, _merged(strokes, labels.data.shape)
+
+    def finish(plan: tuple[np.ndarray, list[tuple[Index, np.ndarray]]]) -> Steps:
+        assigned, batches = plan
+        if shapes.nshapes != len(assigned):
+            raise ValueError(f"“{shapes.name}” has changed meanwhile. Fill the labels again.")
+        shapes.features[name] = assigned
+        shapes.events.features()
+        with labels.block_history():
+            for pixels, values in batches:
+                labels.data_setitem(pixels, values.astype(labels.data.dtype), refresh=False)
+                yield
+        labels.refresh()
+
+    return Job(work, finish)
+
+
+def _objects(
+    outlines: Iterable[np.ndarray], kinds: list[str], known: list[int], shape: tuple[int, ...]
+) -> Objects:
+    objects: Objects = defaultdict(dict)
+    for row, (vertices, kind) in enumerate(zip(outlines, kinds, strict=True)):
+        region = rasterise(vertices, kind not in OPEN_KINDS, shape)
         plane = tuple(np.round(np.delete(vertices[0], _spanned(vertices))))
         if len(region[0]):
             # One object has one shape in each plane. A second is a copy, and another object.
             alone = not known[row] or plane in objects.get(known[row], ())
             objects[(row,) if alone else known[row]][plane] = row, region
+    return objects
 
-    highest = int(labels.data.max())
+
+def _assign(
+    labels: Labels, objects: Objects, known: list[int], progress: Progress
+) -> tuple[np.ndarray, list[tuple[Index, int]]]:
+    """Return the label of each shape, and the regions to erase and to paint, in that order."""
+    highest, assigned = int(labels.data.max()), np.zeros(len(known), int)
     fresh, regions, stale = max([highest, *known]) + 1, [], []
-    for label, parts in objects.items():
+    for label, parts in track(objects.items(), "Labelling", progress):
         painted = [region for _, region in parts.values() if _shows(labels, region, label)]
-        stale += [_patch_under(labels, region, label) for region in painted]
+        stale += [(_patch_under(labels, region, label), 0) for region in painted]
         if not painted and (isinstance(label, tuple) or label <= highest):
             label, fresh = fresh, fresh + 1
         for row, region in parts.values():
@@ -68,13 +105,21 @@ def fill(viewer: ViewerModel, shapes: Shapes, labels: Labels) -> int:
             regions.append((region, label))
     if assigned.max(initial=0) > np.iinfo(labels.data.dtype).max:
         raise ValueError(f"“{labels.name}” holds {labels.data.dtype}, too small for more labels.")
-    with labels.block_history():
-        for region, label in [*((patch, 0) for patch in stale), *regions]:
-            labels.data_setitem(region, label, refresh=False)
-    labels.refresh()
-    shapes.features[name] = assigned
-    shapes.events.features()
-    return len(regions)
+    return assigned, stale + regions
+
+
+def _merged(
+    strokes: list[tuple[Index, int]], shape: tuple[int, ...]
+) -> list[tuple[Index, np.ndarray]]:
+    """Return batches of pixels, each with the last label that it was given."""
+    if not strokes:
+        return []
+    strokes = strokes[::-1]
+    flat = np.concatenate([np.ravel_multi_index(region, shape) for region, _ in strokes])
+    values = np.repeat([label for _, label in strokes], [len(region[0]) for region, _ in strokes])
+    flat, last = np.unique(flat, return_index=True)
+    parts = (slice(at, at + PIXELS_A_STEP) for at in range(0, len(flat), PIXELS_A_STEP))
+    return [(np.unravel_index(flat[part], shape), values[last[part]]) for part in parts]
 
 
 def rasterise(vertices: np.ndarray, closed: bool, shape: tuple[int, ...]) -> Index:

@@ -6,7 +6,7 @@ import numpy as np
 from napari.layers import Shapes
 
 from ...outlines import OPEN_KINDS, boundary
-from ..planes import linear_map
+from ..planes import first_rows, linear_map
 
 PLACEMENT_EVENTS = ("scale", "translate", "rotate", "shear", "affine")
 COLUMNS = "traced features"  # in a layer's metadata: the name that each of ours has there
@@ -36,21 +36,29 @@ def keep_measured(layer: Shapes) -> None:
 
 def measure(layer: Shapes) -> None:
     """Set the `length` and `area` features, in world units. An open shape has no area."""
-    to_world, lengths, areas = linear_map(layer), [], []
-    for data, kind in zip(layer.data, layer.shape_type, strict=True):
-        points = boundary(data, kind) @ to_world
-        points -= points[0]
-        closed = kind not in OPEN_KINDS
-        steps = np.diff(points, axis=0, append=points[: int(closed)])
-        lengths.append(np.linalg.norm(steps, axis=1).sum())
-        # The shoelace formula, for a plane at any angle to the world's axes.
-        moments = points[:-1].T @ points[1:]
-        areas.append(np.linalg.norm(moments - moments.T) / np.sqrt(8) if closed else np.nan)
+    lengths, areas = _sizes(layer) if layer.nshapes else ([], [])
     for name, values in (("length", lengths), ("area", areas)):
         name = column(layer, name)
         layer.features[name] = np.array(values, float)
     layer.refresh_text()
     layer.events.features()
+
+
+def _sizes(layer: Shapes) -> tuple[np.ndarray, np.ndarray]:
+    kinds = layer.shape_type
+    shapes = list(map(boundary, layer.data, kinds))
+    starts, closed = first_rows(shapes), ~np.isin(kinds, list(OPEN_KINDS))
+    points = np.concatenate(shapes) @ linear_map(layer)
+    points -= np.repeat(points[starts], [len(shape) for shape in shapes], axis=0)
+    # Every shape now starts at the origin, so the step into the next one closes it.
+    ends = np.roll(points, -1, axis=0)
+    steps = np.linalg.norm(ends - points, axis=1)
+    steps[np.roll(starts, -1) - 1] *= closed
+    # The shoelace formula, for a plane at any angle to the world's axes.
+    first, second = np.triu_indices(layer.ndim, 1)
+    wedges = points[:, first] * ends[:, second] - points[:, second] * ends[:, first]
+    areas = np.linalg.norm(np.add.reduceat(wedges, starts), axis=1) / 2
+    return np.add.reduceat(steps, starts), np.where(closed, areas, np.nan)
 
 
 def _on_change(event: Any) -> None:

@@ -39,7 +39,7 @@ class Preview:
         self._pixel_sizes = np.linalg.norm(linear_map(image), axis=1)
         self._sketch: Sketch | None = None
         self._width = 0.0
-        metadata = {PREVIEW: True}
+        metadata = {PREVIEW: "wire"}
         self.layer = Shapes(name="live-wire", opacity=1, metadata=metadata, **placement(image))
 
     def show(self, sketch: Sketch | None) -> None:

@@ -6,6 +6,8 @@ anchors. An interrupted path ends in ``" +"``. If the count no longer fits, anch
 
 import re
 from collections.abc import Iterator, Sequence
+from itertools import compress, groupby
+from operator import itemgetter
 
 import numpy as np
 from napari.components import ViewerModel
@@ -13,16 +15,21 @@ from napari.layers import Image as ImageLayer
 from napari.layers import Shapes
 
 from ...livewire.contours import Contour
-from ..planes import Plane, camera, linear_map, placement, transfer
+from ..planes import Plane, camera, linear_map, placement, transfer, transfer_all
 from .measures import COLUMNS, EMPTY_VALUES, column, keep_measured
 
 STYLE = {"edge_color": "#ffd21e", "face_color": "#ffd21e30", "opacity": 1}
 _ANCHORS = re.compile(r"(\d+):((?: \d+)+)(?: \+)?")
 
 
-def new_target(viewer: ViewerModel, image: ImageLayer, word: str = "outlines") -> Shapes:
+def outline_layer(image: ImageLayer, word: str = "outlines") -> Shapes:
+    """Return an empty layer for the outlines of an image, which is not in the viewer yet."""
+    return Shapes(name=f"{image.name} {word}", **STYLE, **placement(image))
+
+
+def new_target(viewer: ViewerModel, image: ImageLayer) -> Shapes:
     """Add an empty layer for the outlines of an image."""
-    return viewer.add_layer(Shapes(name=f"{image.name} {word}", **STYLE, **placement(image)))
+    return viewer.add_layer(outline_layer(image))
 
 
 def add_contours(
@@ -37,7 +44,11 @@ def add_contours(
     name, first = column(target, "anchors"), target.nshapes
     pixel_size = np.linalg.norm(linear_map(target), axis=1)[-2:].mean()
     target.add(
-        [_to_shape(viewer, target, *each) for each in contours],
+        [
+            shape
+            for plane, placed in groupby(contours, itemgetter(0))
+            for shape in _to_shapes(viewer, target, plane, [contour for _, contour in placed])
+        ],
         shape_type=[_kind(contour) for _, contour in contours],
         # An outline traced from afar would be too thin to see.
         edge_width=max(target.current_edge_width, 1 / (camera(viewer).zoom * pixel_size)),
@@ -63,7 +74,7 @@ def replace_contour(
         same_size = contour.vertices.shape == old.vertices.shape
         if same_size and np.allclose(contour.vertices, old.vertices, rtol=0, atol=0.1):
             shapes = list(zip(target.data, target.shape_type, strict=True))
-            shapes[index] = _to_shape(viewer, target, plane, new), _kind(new)
+            shapes[index] = _to_shapes(viewer, target, plane, [new])[0], _kind(new)
             name = column(target, "anchors")
             target.data = shapes
             target.features.loc[index, name] = _describe(new, interrupted)
@@ -86,11 +97,13 @@ def contours_on(
     ]
     if not rows:
         return
-    points = np.concatenate([data[row] for row in rows])
-    points = transfer(points, target, plane.layer, _world_point(viewer, plane))
-    splits = np.cumsum([len(data[row]) for row in rows[:-1]], dtype=int)
-    for row, own in zip(rows, np.split(points, splits), strict=True):
-        if np.abs(np.delete(own - plane.index, plane.axes, axis=1)).max(initial=0) > 0.5:
+    world = _world_point(viewer, plane)
+    # Most shapes of a stack are on other planes, as their first vertices show.
+    firsts = transfer([data[row][0] for row in rows], target, plane.layer, world)
+    rows = list(compress(rows, _on_plane(firsts, plane)))
+    shapes = transfer_all([data[row] for row in rows], target, plane.layer, world)
+    for row, own in zip(rows, shapes, strict=True):
+        if not _on_plane(own, plane).all():
             continue
         vertices, closed = plane.from_data(own), kinds[row] == "polygon"
         match = _ANCHORS.fullmatch(str(notes[row]))
@@ -100,9 +113,15 @@ def contours_on(
             yield row, Contour.with_corner_anchors(vertices, closed)
 
 
-def _to_shape(viewer: ViewerModel, target: Shapes, plane: Plane, contour: Contour) -> np.ndarray:
-    data = plane.to_data(contour.vertices)
-    return transfer(data, plane.layer, target, _world_point(viewer, plane))
+def _on_plane(points: np.ndarray, plane: Plane) -> np.ndarray:
+    return (np.abs(np.delete(points - plane.index, plane.axes, axis=1)) <= 0.5).all(axis=1)
+
+
+def _to_shapes(
+    viewer: ViewerModel, target: Shapes, plane: Plane, contours: list[Contour]
+) -> list[np.ndarray]:
+    data = [plane.to_data(contour.vertices) for contour in contours]
+    return transfer_all(data, plane.layer, target, _world_point(viewer, plane))
 
 
 def _world_point(viewer: ViewerModel, plane: Plane) -> list[float]:

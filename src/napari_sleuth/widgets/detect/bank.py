@@ -2,14 +2,20 @@
 
 import cv2
 import numpy as np
-from qtpy.QtCore import Signal
-from qtpy.QtWidgets import QAbstractItemView, QVBoxLayout, QWidget
+from qtpy.QtWidgets import QAbstractItemView, QInputDialog, QVBoxLayout, QWidget
 
 from ...patches.detector import PATCH_SIDE, Detector
-from ...viewer.detect import DetectSession
+from ...patches.storage import SUFFIX
+from ...viewer.detect import actions, exchange
+from ...viewer.detect.session import DetectSession
+from .. import controls
+from ..controls import SPACING, button
+from ..dialogs import ask_file, ask_where
 from ..gallery import Card, Gallery
+from ..jobs import JobRunner
 
-PLACEHOLDER = "Box a few examples and train, discover patches, or drop a .detectors file here."
+DETECTOR_FILES = {f"Detectors (*{SUFFIX})": SUFFIX}
+PLACEHOLDER = "Press Draw boxes, box a few examples, and train. The detectors will show here."
 
 
 def portrait(detector: Detector) -> np.ndarray:
@@ -28,12 +34,19 @@ def portrait(detector: Detector) -> np.ndarray:
 class BankView(QWidget):
     """Shows a session's detectors. Selecting cards selects detectors."""
 
-    patch_chosen = Signal(object)
-    rename_asked = Signal()
-
-    def __init__(self, session: DetectSession) -> None:
+    def __init__(self, session: DetectSession, jobs: JobRunner) -> None:
         super().__init__()
-        self._session = session
+        self._session, self._jobs = session, jobs
+        self.buttons = {
+            text: button(text, tip, action, jobs)
+            for text, action, tip in (
+                ("Rename", self._rename, "Rename the selected detector."),
+                ("Delete", lambda: session.delete(self.targets), "Delete the selected detectors."),
+                ("Undo", session.undo, "Go back to the detectors before the last change."),
+                ("Open…", self._open, "Open a detector file."),
+                ("Save…", self._save, "Save all the detectors to one file."),
+            )
+        }
         self.detectors, self.patches = Gallery(PLACEHOLDER), Gallery()
         self.detectors.setSelectionMode(QAbstractItemView.SelectionMode.ExtendedSelection)
         self.detectors.setMinimumHeight(2 * PATCH_SIDE + 28)
@@ -42,17 +55,20 @@ class BankView(QWidget):
         self.patches.setFixedHeight(PATCH_SIDE + 26)
         layout = QVBoxLayout(self)
         layout.setContentsMargins(0, 0, 0, 0)
-        layout.setSpacing(2)
+        layout.setSpacing(SPACING)
         layout.addWidget(self.detectors, 1)
         layout.addWidget(self.patches)
+        layout.addWidget(controls.row(*self.buttons.values()).native)
         self._current: Detector | None = None
 
         self.detectors.selectionModel().selectionChanged.connect(self._on_selection)
         self.detectors.chosen.connect(self._show_patches)
-        self.detectors.opened.connect(self.rename_asked)
+        self.detectors.opened.connect(self.buttons["Rename"].native.click)
         self.patches.clicked.connect(lambda index: self._on_patch(index.row()))
         self.patches.opened.connect(self._on_patch)
+        selected = session.selected
         self.refresh()
+        self.select(selected)
 
     @property
     def targets(self) -> list[str]:
@@ -91,6 +107,31 @@ class BankView(QWidget):
         selection.blockSignals(False)
         self.detectors.viewport().update()
 
+    def show_state(self) -> None:
+        """Enable what can be done with the detectors."""
+        for text, possible in {
+            "Rename": len(self.targets) == 1,
+            "Delete": bool(self.targets),
+            "Undo": self._session.can_undo,
+            "Open…": True,
+            "Save…": bool(self._session.detectors),
+        }.items():
+            self.buttons[text].enabled = possible and not self._jobs.busy
+
+    def _rename(self) -> None:
+        (old,) = self.targets
+        new, accepted = QInputDialog.getText(self, "Rename", "New name", text=old)
+        if accepted and new != old:
+            self._session.rename(old, new)
+
+    def _open(self) -> None:
+        if path := ask_file(self, "Open detectors", next(iter(DETECTOR_FILES))):
+            self._jobs.start(*exchange.open_bank(self._session, path))
+
+    def _save(self) -> None:
+        if path := ask_where(self, "Save detectors", self._session.bank().names[0], DETECTOR_FILES):
+            self._jobs.start(*exchange.save_bank(self._session, path))
+
     def _on_selection(self) -> None:
         rows = sorted(index.row() for index in self.detectors.selectionModel().selectedIndexes())
         self._session.select([self.detectors.cards[row].title for row in rows])
@@ -107,8 +148,9 @@ class BankView(QWidget):
         self.patches.set_cards(cards, lambda index: detector.patches[index].picture)
 
     def _on_patch(self, row: int) -> None:
-        if self._current is not None:
-            self.patch_chosen.emit(self._current.patches[row])
+        if self._current is not None and not self._jobs.busy:
+            patch = self._current.patches[row]
+            self._jobs.attempt(lambda: self._jobs.start(*actions.show_patch(self._session, patch)))
 
 
 def _tip(detector: Detector, rank: int) -> str:

@@ -15,12 +15,13 @@ from napari.layers import Image, Shapes
 
 from ...files import PathLike
 from ...patches import Detectors
-from ...viewer.boxes import with_image_names
-from ...viewer.detect import Job
+from ...viewer.detect import actions, exchange
+from ...viewer.detect.boxes import with_image_names
+from ...viewer.jobs import Job
 from ...viewer.planes import unwrap
+from ..controls import ALL_SLICES, THIS_SLICE
 from ..docks import open_panel
-from . import form
-from .panel import DetectPanel
+from .panel import DISCOVER, FROM_BOXES, DetectPanel
 
 
 def train_from_shapes(
@@ -32,10 +33,10 @@ def train_from_shapes(
     `rotate`, `colour`, `features` and `size_range`, as in `train_detectors`.
     """
     panel = _panel(viewer, image)
-    panel.mode.value = form.FROM_BOXES
+    panel.mode.value = FROM_BOXES
     if shapes is not None:
         panel.training.shapes.value = unwrap(shapes)
-    panel.train(**_fill(panel.training.options, options))
+    panel.training.start(**_fill(panel.training.options, options))
     return _new_detectors(panel)
 
 
@@ -47,11 +48,11 @@ def discover_in(
 ) -> Detectors:
     """Discover detectors in a stack layer or a folder. `options` go to `discover_patches`."""
     panel = _panel(viewer)
-    panel.mode.value = form.DISCOVER
+    panel.mode.value = DISCOVER
     chosen = panel.discovery
     chosen.choose(chosen.images, _source(images or panel.chosen_image()))
     chosen.choose(chosen.background, None if background is None else _source(background))
-    panel.discover(**_fill(chosen.options, options))
+    chosen.start(**_fill(chosen.options, options))
     return _new_detectors(panel)
 
 
@@ -61,27 +62,37 @@ def detect_in(
     *,
     all_slices: bool = False,
     output: PathLike | None = None,
+    counts: bool = False,
 ) -> pd.DataFrame:
     """Detect on an image layer or in a folder, and return the hits above the threshold.
 
     The hits of a layer become a Shapes layer. With `output`, they are also saved as `write_boxes`
-    saves them.
+    saves them. With `counts`, the result is the number of hits in each image or slice.
     """
     if image is not None and isinstance(folder := _source(image), Path):
         panel = _panel(viewer)
-        panel.start(panel.session.detect_folder(folder, output))
-        return panel.jobs.wait().rename(columns={"detector": "label"})
+        panel.hits.detect_folder(folder, output)
+        found = panel.jobs.wait()
+        return found.table if counts else found.hits
     panel = _panel(viewer, image)
-    panel.hits.scope.value = form.ALL_SLICES if all_slices else form.THIS_SLICE
-    _run(panel, panel.session.detect(panel.chosen_image(), all_slices))
+    panel.hits.scope.value = ALL_SLICES if all_slices else THIS_SLICE
+    _run(panel, actions.detect(panel.session, panel.chosen_image(), all_slices))
     if output is not None:
         export_boxes(viewer, output)
-    return hits_table(viewer)
+    return hits_table(viewer, counts=counts)
 
 
-def hits_table(viewer: napari.Viewer, image: Image | None = None) -> pd.DataFrame:
-    """Return the accepted hits on an image: image, top, left, bottom, right, score, label, mark."""
-    hits = _panel(viewer, image).chosen_hits()
+def hits_table(
+    viewer: napari.Viewer, image: Image | None = None, *, counts: bool = False
+) -> pd.DataFrame:
+    """Return the accepted hits on an image: image, top, left, bottom, right, score, label, mark.
+
+    With `counts`, show and return a row for each slice, with the number of hits of each label.
+    """
+    form = _panel(viewer, image).hits
+    if counts:
+        return form.count_hits().table
+    hits = form.chosen()
     table = with_image_names(hits.plane, hits.table())
     return table[["image", *table.columns.drop("image")]]
 
@@ -90,24 +101,26 @@ def set_threshold(viewer: napari.Viewer, threshold: float) -> None:
     """Show the hits that score at least this, from 0.05 to 1."""
     panel = _panel(viewer)
     panel.session.set_threshold(threshold)
-    panel.hits.threshold.value = threshold
+    with panel.hits.threshold.changed.blocked():  # the slider would round it
+        panel.hits.threshold.value = threshold
+    panel.session.hits_changed()
 
 
 def show_heat_map(viewer: napari.Viewer, image: Image | None = None) -> Image:
     """Lay the best score at each place over the displayed slice, and return that layer."""
     panel = _panel(viewer, image)
-    return _run(panel, panel.session.heat_map(panel.chosen_image()))
+    return _run(panel, actions.heat_map(panel.session, panel.chosen_image()))
 
 
 def mark_hits(viewer: napari.Viewer, verdict: str, rows: Sequence[int] | None = None) -> None:
     """Mark the selected hits, or these rows of their layer, "right", "wrong" or "" (neither)."""
-    _panel(viewer).mark(verdict, None if rows is None else list(rows))
+    _panel(viewer).hits.mark(verdict, None if rows is None else list(rows))
 
 
 def retrain(viewer: napari.Viewer, image: Image | None = None) -> Detectors:
     """Train again from the examples and the marked hits, and detect again."""
     panel = _panel(viewer, image)
-    panel.start(panel.session.retrain(panel.chosen_image()))
+    panel.hits.retrain()
     return _new_detectors(panel)
 
 
@@ -134,26 +147,26 @@ def undo_detectors(viewer: napari.Viewer) -> None:
 def show_patch(viewer: napari.Viewer, detector: str | int, patch: int = 0) -> None:
     """Go to one of a detector's best patches in its image."""
     panel = _panel(viewer)
-    _run(panel, panel.session.show_patch(panel.session.bank()[detector].patches[patch]))
+    _run(panel, actions.show_patch(panel.session, panel.session.bank()[detector].patches[patch]))
 
 
 def open_detectors(viewer: napari.Viewer, detectors: Detectors | PathLike) -> Detectors:
     """Put a bank, or a detector file, in the panel."""
     panel = _panel(viewer)
-    panel.start(panel.session.open(detectors))
+    panel.jobs.start(*exchange.open_bank(panel.session, detectors))
     return _new_detectors(panel)
 
 
 def save_detectors(viewer: napari.Viewer, path: PathLike) -> None:
     """Save the panel's detectors."""
     panel = _panel(viewer)
-    _run(panel, panel.session.save(path))
+    _run(panel, exchange.save_bank(panel.session, path))
 
 
 def import_boxes(viewer: napari.Viewer, path: PathLike, image: Image | None = None) -> Shapes:
     """Add a layer with the boxes that a CSV, VOC or COCO file has for an image."""
     panel = _panel(viewer, image)
-    return _run(panel, panel.session.import_boxes(path, panel.chosen_image()))
+    return _run(panel, exchange.import_boxes(panel.session, path, panel.chosen_image()))
 
 
 def export_boxes(
@@ -161,7 +174,7 @@ def export_boxes(
 ) -> None:
     """Save the accepted hits, or the boxes around a layer's shapes, as .csv, .xml or .json."""
     panel = _panel(viewer, image)
-    _run(panel, panel.session.export_boxes(path, panel.chosen_image(), unwrap(shapes)))
+    _run(panel, exchange.export_boxes(panel.session, path, panel.chosen_image(), unwrap(shapes)))
 
 
 def get_reader(path: str | list[str]) -> Callable[[str], list[tuple[None]]] | None:
@@ -179,16 +192,16 @@ def get_reader(path: str | list[str]) -> Callable[[str], list[tuple[None]]] | No
 
 
 def _panel(viewer: napari.Viewer, image: Image | None = None) -> DetectPanel:
-    panel = unwrap(open_panel(viewer, "Detect"))
+    panel = open_panel(viewer, "Detect")
     if image is not None:
         panel.image.value = unwrap(image)
     return panel
 
 
 def _run(panel: DetectPanel, job: Job) -> Any:
-    panel.start(job)
+    panel.jobs.start(*job)
     panel.jobs.wait()
-    return panel.outcome
+    return panel.jobs.outcome
 
 
 def _new_detectors(panel: DetectPanel) -> Detectors:

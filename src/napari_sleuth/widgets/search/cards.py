@@ -61,9 +61,18 @@ def plain_cards(plain: pd.DataFrame) -> list[Card]:
 
 
 def group_cards(groups: pd.DataFrame) -> list[Card]:
-    """Return cards in which neighbouring groups differ in colour."""
+    """Return cards in which neighbouring groups differ in colour.
+
+    Copies often have the same name, so each also names its folder.
+    """
     return [
-        _card(item, path, badge=f"group {group}", **_marked(GROUP_COLOURS[group % 2]))
+        _card(
+            item,
+            path,
+            caption=f"{folder}/" if (folder := PurePath(path).parent.name) else "",
+            badge=f"group {group}",
+            **_marked(GROUP_COLOURS[group % 2]),
+        )
         for item, group, path in groups.itertuples()
     ]
 

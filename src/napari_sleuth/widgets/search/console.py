@@ -7,7 +7,7 @@ import napari
 import pandas as pd
 
 from ...retrieval import Index
-from ...viewer.search import current_image
+from ...viewer.layers import default_image
 from ..docks import open_panel
 
 
@@ -63,5 +63,5 @@ def find_similar(
         rank, path, score, plain_rank and moved, as in `Explanation.results`.
     """
     panel = open_panel(viewer, "Search")
-    panel.search(current_image(viewer) if query is None else query, limit, right, wrong)
+    panel.search(default_image(viewer) if query is None else query, limit, right, wrong)
     return panel.searches.wait()[1].results

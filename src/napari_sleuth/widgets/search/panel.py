@@ -6,10 +6,10 @@ from functools import partial
 from typing import Any
 
 import napari
-from qtpy.QtCore import Qt, QTimer
+import pandas as pd
+from qtpy.QtCore import Qt
 from qtpy.QtGui import QAction
 from qtpy.QtWidgets import (
-    QFileDialog,
     QHBoxLayout,
     QLabel,
     QPushButton,
@@ -19,29 +19,27 @@ from qtpy.QtWidgets import (
     QWidget,
 )
 
-from ...files import write_csv
 from ...images import read_image
 from ...images.reading import SUFFIXES
 from ...progress import Progress
 from ...retrieval import Explanation, Index
 from ...retrieval.ranking import Query
+from ...viewer.jobs import some
+from ...viewer.layers import default_image, remove_previews
 from ...viewer.planes import unwrap
-from ...viewer.search import (
-    Question,
-    add_file,
-    ask,
-    current_image,
-    current_shapes,
-    remove_frame,
-    reveal,
-)
+from ...viewer.search.queries import Question, ask, current_shapes
+from ...viewer.search.results import FRAME, reveal
+from ...viewer.showing import add_file
+from ..controls import SPACING, button
+from ..dialogs import ask_file
+from ..docks import furnish
 from ..jobs import JobRunner
+from ..tables import save_table
 from .query import QueryStrip
-from .sources import SourceBar, attempt
+from .sources import SourceBar
 from .tabs import GalleryTabs
 
 MOST_RESULTS = 10_000
-SLOW_MS = 300
 
 
 class SearchPanel(QWidget):
@@ -77,10 +75,6 @@ class SearchPanel(QWidget):
             self.size_slider.valueChanged.connect(gallery.set_thumbnail_size)
             gallery.chosen.connect(self._on_chosen)
             gallery.opened.connect(self.buttons["Open"].click)
-        # Most searches end at once, and a progress bar for those would only make the panel jump.
-        self._slow = QTimer(self, singleShot=True, interval=SLOW_MS)
-        self._slow.timeout.connect(self.searches.show)
-        self.searches.busy_changed.connect(self._on_busy)
         self._enable()
 
     def search(
@@ -108,7 +102,7 @@ class SearchPanel(QWidget):
             self._button(
                 "Layer",
                 "The displayed slice of the selected image layer",
-                lambda: self.search(current_image(viewer)),
+                lambda: self.search(default_image(viewer)),
             ),
             self._button(
                 "Shape",
@@ -125,29 +119,29 @@ class SearchPanel(QWidget):
         ]
         export = self._button("Export…", "Save what this tab shows as CSV", self._export)
         rows = [[self.sources], by, [self.strip], [self.tabs], on_item]
-        layout = QVBoxLayout(self)
-        layout.setSpacing(4)
-        for widgets in (*rows, [self.size_slider, self.limit, export], [self.searches]):
+        layout = QVBoxLayout(body := QWidget())
+        layout.setContentsMargins(0, 0, 0, 0)
+        layout.setSpacing(SPACING)
+        for widgets in (*rows, [self.size_slider, self.limit, export]):
             row = QHBoxLayout()
             for widget in widgets:
                 row.addWidget(widget)
             layout.addLayout(row, stretch=self.tabs in widgets)
+        furnish(self, body, self.sources.jobs, self.searches)
 
     def _button(self, text: str, tip: str, act: Callable[[], None], key: str = "") -> QPushButton:
         """Return a button. With a key, it is also in the galleries' context menus."""
-        self.buttons[text] = button = QPushButton(text)
-        button.setToolTip(f"{tip}. Key: {key}" if key else tip)
-        button.setFocusPolicy(Qt.FocusPolicy.TabFocus)  # a click leaves the keys with the gallery
-        button.clicked.connect(lambda *_: attempt(act, self.searches))
+        tip, main = f"{tip}. Key: {key}" if key else f"{tip}.", key == "M"
+        self.buttons[text] = widget = button(text, tip, act, self.searches, main=main).native
         if key:
             action = QAction(text, self)
             action.setShortcut(key)
             action.setShortcutContext(Qt.ShortcutContext.WidgetShortcut)
-            action.triggered.connect(button.click)
+            action.triggered.connect(widget.click)
             for gallery in self.tabs.galleries:
                 gallery.setContextMenuPolicy(Qt.ContextMenuPolicy.ActionsContextMenu)
                 gallery.addAction(action)
-        return button
+        return widget
 
     @property
     def _item(self) -> Any:
@@ -168,30 +162,32 @@ class SearchPanel(QWidget):
         self.searches.say("")
         self.index, self._question, self.marks = index, None, {}
         self.strip.hide()
-        remove_frame(self.viewer)
+        remove_previews(self.viewer, FRAME)
         self.tabs.show_index(index)
-        self._enable()
+        self._on_tab()
 
     def _on_tab(self) -> None:
         self._enable()
         tabs, index = self.tabs, self.index
         if index and tabs.currentWidget() is tabs.duplicates and tabs.table is None:
-            self.searches.start(lambda p: index.near_duplicates(progress=p), tabs.show_duplicates)
+            self.searches.start(lambda p: index.near_duplicates(progress=p), self._on_duplicates)
+
+    def _on_duplicates(self, groups: pd.DataFrame) -> None:
+        self.tabs.show_duplicates(groups)
+        if len(groups):
+            found = f"{some(len(groups), 'image')} in {some(groups.group.nunique(), 'group')}"
+            self.searches.say(f"Near-duplicates: {found}. Export… saves the list.")
 
     def _on_chosen(self) -> None:
         self._enable()
         if self.index and "layer" in self.index.origin and self._item is not None:
-            attempt(self._open, self.searches)
-
-    def _on_busy(self, busy: bool) -> None:
-        self._slow.start() if busy else self._slow.stop()
-        self.searches.setVisible(not busy)
+            self.searches.attempt(self._open)
 
     def _search_item(self) -> None:
         self.search(self._item)
 
     def _search_file(self, kinds: str) -> None:
-        if file := QFileDialog.getOpenFileName(self, "Image to search by", "", kinds)[0]:
+        if file := ask_file(self, "Image to search by", kinds):
             self.search(file)
 
     def _mark(self, right: bool) -> None:
@@ -243,6 +239,6 @@ class SearchPanel(QWidget):
     def _export(self) -> None:
         if (table := self.tabs.table) is None:
             raise ValueError("This tab has nothing to export yet.")
-        if file := QFileDialog.getSaveFileName(self, "Export", "results.csv", "CSV (*.csv)")[0]:
-            write_csv(table, file)
-            self.searches.say(f"Saved {len(table):,} rows to {file}.")
+        assert self.index is not None
+        name, folder = self.tabs.tabText(self.tabs.currentIndex()).lower(), self.index.folder
+        save_table(self.searches, table, name, folder and folder.parent)

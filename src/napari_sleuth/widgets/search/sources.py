@@ -8,19 +8,21 @@ from typing import Any
 import napari
 from napari.layers import Image, Shapes
 from qtpy.QtCore import Qt, Signal
-from qtpy.QtWidgets import QFileDialog, QGridLayout, QMenu, QPushButton, QWidget
+from qtpy.QtWidgets import QGridLayout, QMenu, QPushButton, QWidget
 from superqt import QElidingLabel
 
+from ...files import PathLike
 from ...images import dinov2
 from ...progress import Progress
 from ...retrieval import Index, build_index, open_index
 from ...retrieval.cache import cache_folder
 from ...retrieval.features import BUILT_IN, DEFAULT_FEATURES
 from ...samples.collection import write_collection
-from ...viewer.layers import own_layers
+from ...viewer.layers import default_image, own_layers
 from ...viewer.planes import unwrap
-from ...viewer.search import current_image
-from ...viewer.search_regions import shapes_of, slices_of, tiles_of
+from ...viewer.search.regions import shapes_of, slices_of, tiles_of
+from ..controls import BOLD, SPACING, button
+from ..dialogs import ask_folder
 from ..gallery import plain_tooltip
 from ..jobs import JobRunner
 
@@ -35,7 +37,7 @@ TILE_SIZES = (64, 128, 256, 512, 1024)
 
 
 class SourceBar(QWidget):
-    """Menus of collections and features, and the progress of the build.
+    """Menus of collections and features. The panel shows the progress of the build, `jobs`.
 
     `changed` is emitted with each index that is built or opened.
     """
@@ -61,18 +63,19 @@ class SourceBar(QWidget):
             self.features["dinov2"].setText(dinov2.INSTALL_HINT)
             self.features["dinov2"].setEnabled(False)
         choose, tune = QPushButton("Collection"), QPushButton("Features")
+        choose.setStyleSheet(BOLD)
         choose.setMenu(self.menu)
         tune.setMenu(features)
-        self.update_button = QPushButton("Update", enabled=False)
-        self.update_button.setToolTip("Index what was added or changed, or resume a build.")
-        self.update_button.clicked.connect(self._update)
+        tip = "Index what was added or changed, or resume a build."
+        self.update_button = button("Update", tip, self._update, self.jobs).native
+        self.update_button.setEnabled(False)
 
         layout = QGridLayout(self)
         layout.setContentsMargins(0, 0, 0, 0)
-        for place, button in enumerate((choose, tune, self.update_button)):
-            layout.addWidget(button, 0, place)
+        layout.setSpacing(SPACING)
+        for place, widget in enumerate((choose, tune, self.update_button)):
+            layout.addWidget(widget, 0, place)
         layout.addWidget(self.summary, 1, 0, 1, 3)
-        layout.addWidget(self.jobs, 2, 0, 1, 3)
 
     def index(
         self, source: Any, tile: int | None = None, image: Image | None = None, **options: Any
@@ -84,7 +87,7 @@ class SourceBar(QWidget):
             return
         collect: Callable[[Progress], Any]
         if isinstance(source, Shapes):
-            image = unwrap(image or current_image(self._viewer))
+            image = unwrap(image or default_image(self._viewer))
             collect = shapes_of(self._viewer, source, image)
         elif isinstance(source, Image):
             collect = (
@@ -102,7 +105,7 @@ class SourceBar(QWidget):
         self._check(features)
         self.jobs.start(build, self._show)
 
-    def open(self, path: str, folder: str | None = None) -> None:
+    def open(self, path: PathLike, folder: PathLike | None = None) -> None:
         """Start to open a saved index, whose images may have moved to `folder`."""
         self.jobs.start(lambda _: open_index(path, folder=folder), self._on_opened)
 
@@ -123,24 +126,23 @@ class SourceBar(QWidget):
 
     def _offer(self, menu: QMenu, text: str, action: Callable[[], None]) -> None:
         entry = menu.addAction(text.replace("&", "&&"))
-        entry.triggered.connect(lambda *_: attempt(action, self.jobs))
+        entry.triggered.connect(lambda *_: self.jobs.attempt(action))
 
     def _choose_folder(self) -> None:
-        if folder := QFileDialog.getExistingDirectory(self, "Folder of images to search"):
+        if folder := ask_folder(self, "Folder of images to search"):
             self.index(folder)
 
     def _choose_index(self) -> None:
-        start = str(cache_folder() / "indexes")
-        if path := QFileDialog.getExistingDirectory(self, "Folder that holds the index", start):
+        if path := ask_folder(self, "Folder that holds the index", cache_folder() / "indexes"):
             self.open(path)
 
     def _locate(self, index: Index) -> None:
-        if folder := QFileDialog.getExistingDirectory(self, "Where the images are now"):
-            self.open(str(index.path), folder)
+        if folder := ask_folder(self, "Where the images are now"):
+            self.open(index.path, folder)
 
     def _update(self) -> None:
         if self._repeat:
-            attempt(self._repeat, self.jobs)
+            self._repeat()
 
     def _on_features(self) -> None:
         if self._repeat:
@@ -171,14 +173,6 @@ class SourceBar(QWidget):
         self.summary.setToolTip(plain_tooltip(f"{index.folder or source}\nIndex: {index.path}"))
         self.summary.show()
         self.changed.emit(index)
-
-
-def attempt(action: Callable[[], object], jobs: JobRunner) -> None:
-    """Do what the user asked for, or say on the status line why it cannot be done."""
-    try:
-        action()
-    except (ValueError, OSError) as error:
-        jobs.say(str(error))
 
 
 def _sample_folder(progress: Progress) -> Path:

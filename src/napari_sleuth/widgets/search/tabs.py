@@ -9,7 +9,8 @@ from ...retrieval import Explanation, Index
 from ..gallery import Gallery
 from . import cards
 
-START = "Choose a collection to search: a folder, a layer or the sample."
+START = "Press Collection, and choose a folder, a layer or the sample."
+NOT_YET = "The near-duplicates will be grouped here."
 NO_QUERY = "Choose an image and press “More like this”, or search by a layer, a shape or a file."
 
 
@@ -65,11 +66,12 @@ class GalleryTabs(QTabWidget):
         for gallery in self.galleries:
             gallery.set_cards((), index.thumbnail)
         self.everything.set_cards(cards.AllCards(index), index.thumbnail)
-        self.results.placeholder, self.duplicates.placeholder = NO_QUERY, ""
+        self.results.placeholder, self.duplicates.placeholder = NO_QUERY, NOT_YET
         self.skipped.setPlainText("\n\n".join(f"{f}\n{why}" for f, why in index.skipped.items()))
         self.setTabText(self.indexOf(self.skipped), f"{len(index.skipped):,} skipped")
         self.setTabVisible(self.indexOf(self.skipped), bool(index.skipped))
-        self.setCurrentWidget(self.everything)
+        if self.currentWidget() is not self.duplicates:
+            self.setCurrentWidget(self.everything)
 
     def show_results(self, found: Explanation, marks: Mapping[int, bool]) -> None:
         """Show a search, and turn to it unless it is in view."""

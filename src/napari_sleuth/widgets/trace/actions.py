@@ -2,78 +2,110 @@
 
 from collections.abc import Callable
 from functools import partial
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 import napari
+import numpy as np
+import pandas as pd
 from napari.layers import Image, Shapes
-from qtpy.QtWidgets import QCheckBox, QFileDialog, QGridLayout, QPushButton, QWidget
 
+from ...viewer.jobs import Job, Steps, some
+from ...viewer.showing import look_at
 from ...viewer.trace import automatic
-from ...viewer.trace.automatic import Task
-from ...viewer.trace.commands import fill_labels
-from ...viewer.trace.exchange import open_outlines, saving
+from ...viewer.trace.commands import filling
+from ...viewer.trace.exchange import opening, saving
+from ...viewer.trace.table import measuring
+from ..controls import ALL_SLICES, THIS_SLICE, button, chooser, column, row
+from ..dialogs import ask_file, ask_where, folder_of
+from ..tables import ResultTable
 
 if TYPE_CHECKING:
     from .panel import TracePanel
 
-SAVE_FILTERS = {
-    "Measurements (*.csv)": ".csv",
+OUTLINE_FILES = {
     "GeoJSON for QuPath (*.geojson)": ".geojson",
     "ImageJ ROI set (*.zip)": ".zip",
+    "Measurements (*.csv)": ".csv",
 }
+OBJECT_SHARE = 0.2
 
 
-class OutlineActions(QWidget):
-    """Outline the rest, carry through slices, fill labels, save and open."""
+class OutlineActions:
+    """Outline the rest, carry through slices, measure, fill labels, open and save."""
 
     def __init__(self, panel: "TracePanel") -> None:
-        super().__init__()
         self._panel = panel
-        self.all_slices = QCheckBox("Outline the rest on all slices")
-        self.buttons: dict[str, QPushButton] = {}
-        grid = QGridLayout(self)
-        grid.setContentsMargins(0, 0, 0, 0)
-        rest = partial(self.outline_rest, None)
-        for text, place, action, tooltip in (
-            ("Outline the rest", (0, 0, 1, 3), rest, "Find and outline more objects like these."),
-            ("← Carry", (2, 0), partial(self.carry, -1), "Re-fit them on the slice before."),
-            ("Carry →", (2, 1), partial(self.carry, 1), "Re-fit them on the next slice."),
-            ("Fill between", (2, 2), self.fill_between, "Outline the slices between traced ones."),
-            ("Fill labels", (3, 0), self.fill_labels, "Paint a Labels layer. Ctrl+Z undoes it."),
-            ("Save…", (3, 1), self._save, "Measurements, GeoJSON or ImageJ ROIs."),
-            ("Open…", (3, 2), self._open, "GeoJSON or ImageJ ROIs."),
-        ):
-            button = self.buttons[text] = QPushButton(text, toolTip=tooltip)
-            button.clicked.connect(lambda _=False, act=action: panel.attempt(act))
-            grid.addWidget(button, *place)
-        grid.addWidget(self.all_slices, 1, 0, 1, 3)
+        self.scope = chooser(lambda: [(THIS_SLICE, False), (ALL_SLICES, True)])
+        self.buttons = {
+            text: button(
+                text, tip, action, panel.jobs, main=text in ("Outline the rest", "Measure")
+            )
+            for text, action, tip in (
+                (
+                    "Outline the rest",
+                    self.outline_rest,
+                    "Find and outline more objects like these.",
+                ),
+                ("← Carry", partial(self.carry, -1), "Re-fit these outlines on the slice before."),
+                ("Carry →", partial(self.carry, 1), "Re-fit these outlines on the next slice."),
+                ("Fill between", self.fill_between, "Outline the slices between traced ones."),
+                ("Measure", self.measure, "List each outline's length, area, place and mean."),
+                ("Fill labels", self.fill_labels, "Paint a Labels layer. Ctrl+Z undoes it."),
+                ("Open…", self._open, "Open GeoJSON or ImageJ ROIs."),
+                ("Save…", self._save, "Save the outlines as GeoJSON or ImageJ ROIs."),
+            )
+        }
+        rest, *through, measure, labels, load, save = self.buttons.values()
+        self._through = row(*through)
+        self.widget = column(
+            row(rest, self.scope), self._through, row(measure, labels), row(load, save)
+        )
 
     def show_for(self, image: Image | None) -> None:
         """Offer the actions across slices only where there are slices."""
-        for name in ("← Carry", "Carry →", "Fill between"):
-            self.buttons[name].setVisible(image is not None and image.ndim > 2)
-        self.all_slices.setVisible(image is not None and image.ndim > 2)
+        for widget in (self._through, self.scope):
+            widget.native.setVisible(image is not None and image.ndim > 2)
 
-    def outline_rest(self, all_slices: bool | None) -> None:
+    def outline_rest(self, all_slices: bool | None = None) -> None:
         """Start on the objects that are like the outlined ones."""
-        all_slices = self.all_slices.isChecked() if all_slices is None else all_slices
         self._panel.stop()
-        self._start(automatic.rest_task, all_slices)
+        self._start(automatic.rest_job, self.scope.value if all_slices is None else all_slices)
 
     def carry(self, steps: int) -> None:
         """Start carrying the outlines of this slice."""
-        self._start(automatic.carry_task, steps, self._panel.form.feature.value)
+        self._start(automatic.carry_job, steps, self._panel.form.read().feature)
 
     def fill_between(self) -> None:
         """Start on the slices between traced ones."""
-        self._start(automatic.between_task, self._panel.form.feature.value)
+        self._start(automatic.between_job, self._panel.form.read().feature)
+
+    def measure(self) -> None:
+        """Start on a table of the outlines, which opens under the canvas."""
+        viewer, image, shapes = self._layers()
+        outlines = shapes.data
+
+        def go_to(number: int, _: None) -> None:
+            look_at(viewer, shapes, outlines[number], OBJECT_SHARE)
+            if number < shapes.nshapes and np.array_equal(shapes.data[number], outlines[number]):
+                shapes.selected_data = {number}
+
+        def show(table: pd.DataFrame) -> ResultTable:
+            return ResultTable(
+                viewer,
+                f"{shapes.name} measurements",
+                f"{some(len(table), 'outline')}.",
+                table,
+                lambda number: Job(lambda _: None, partial(go_to, number)),
+                folder_of(image),
+            )
+
+        self._panel.jobs.start(measuring(shapes, image), show)
 
     def fill_labels(self) -> None:
-        """Paint the outlines into a Labels layer."""
+        """Start to paint the outlines into a Labels layer."""
         self._panel.stop()
         viewer, image, shapes = self._layers()
-        fill_labels(viewer, shapes, image=image)
+        self._panel.jobs.start(*filling(viewer, shapes, None, image))
 
     def _layers(self) -> tuple[napari.Viewer, Image, Shapes]:
         image, shapes = self._panel.form.image.value, self._panel.target
@@ -81,32 +113,26 @@ class OutlineActions(QWidget):
             raise ValueError("There are no outlines yet. Press Trace and outline an object.")
         return self._panel.viewer, image, shapes
 
-    def _start(self, plan: Callable[..., Task], *arguments: object) -> None:
-        task = plan(*self._layers(), *arguments)
-        self._panel.jobs.start(task.work, partial(self._finish, task))
+    def _start(self, plan: Callable[..., Job], *arguments: object) -> None:
+        panel, job = self._panel, plan(*self._layers(), *arguments)
 
-    def _finish(self, task: Task, result: object) -> None:
-        layer, message = task.finish(result)
-        if layer in self._panel.viewer.layers:
-            self._panel.form.target.value = layer
-        self._panel.jobs.say(message)
+        def finish(result: object) -> Steps:
+            layer, message = yield from job.finish(result)
+            if layer in panel.viewer.layers:
+                panel.form.target.value = layer
+            panel.jobs.say(message)
+
+        panel.jobs.start(job.work, finish)
 
     def _save(self) -> None:
-        _, image, shapes = self._layers()
-        name, chosen = QFileDialog.getSaveFileName(self, "Save", "", ";;".join(SAVE_FILTERS))
-        if not name:
-            return
-        path = Path(name)
-        if path.suffix.lower() not in SAVE_FILTERS.values():
-            path = path.with_name(path.name + SAVE_FILTERS[chosen])
-            if path.exists():  # the dialog has only asked about the name as typed
-                raise ValueError(f"{path.name} exists. Type its full name to replace it.")
-        self._panel.jobs.start(
-            saving(path, shapes, image), lambda _: self._panel.jobs.say(f"Saved {path.name}.")
-        )
+        jobs, (_, image, shapes) = self._panel.jobs, self._layers()
+        if path := ask_where(jobs, "Save outlines", shapes.name, OUTLINE_FILES, folder_of(image)):
+            done = f"Saved {some(shapes.nshapes, 'outline')} to {path.name}."
+            jobs.start(saving(path, shapes, image), lambda _: jobs.say(done))
 
     def _open(self) -> None:
-        kinds = "Outlines (*.geojson *.json *.zip *.roi)"
-        if name := QFileDialog.getOpenFileName(self, "Open outlines", "", kinds)[0]:
-            layer = open_outlines(self._panel.viewer, name, self._panel.form.image.value)
-            self._panel.form.target.value = layer
+        panel, kinds = self._panel, "Outlines (*.geojson *.json *.zip *.roi)"
+        image = panel.form.image.value
+        if path := ask_file(panel, "Open outlines", kinds, folder_of(image)):
+            job = opening(panel.viewer, path, image)
+            panel.jobs.start(job.work, lambda x: setattr(panel.form.target, "value", job.finish(x)))

@@ -13,7 +13,7 @@ from ...viewer.trace.editing import EditTool
 from ...viewer.trace.tool import MouseTool
 from ...viewer.trace.tracing import TraceTool
 from ..docks import open_panel
-from .form import NEW_LAYER, read_settings
+from .form import NEW_LAYER
 from .panel import TracePanel
 
 
@@ -45,8 +45,8 @@ def trace(
         The tool, whose ``stop()`` turns it off.
     """
     panel = _panel_on(viewer, image, target)
-    for name, value in asdict(replace(read_settings(panel.form), **settings)).items():
-        panel.form[name].value = value
+    for name, value in asdict(replace(panel.form.read(), **settings)).items():
+        panel.form.settings[name].value = value
     return panel.start(EditTool if edit else TraceTool)
 
 

@@ -1,40 +1,35 @@
 """The Trace panel's layers and settings."""
 
-from dataclasses import fields
 from typing import Any, get_args
 
 import napari
-from magicgui.widgets import CheckBox, ComboBox, Container, FloatSpinBox, SpinBox
+from magicgui.widgets import CheckBox, ComboBox, FloatSpinBox, SpinBox
 from napari.layers import Image, Shapes
 
 from ...livewire.evidence import Feature
 from ...livewire.wire import Preset
-from ...viewer.layers import own_layers
 from ...viewer.trace.settings import TraceSettings
+from ..controls import chooser, column, field, layer_choices
 
 NEW_LAYER = "new"
 
 
-def trace_form(viewer: napari.Viewer) -> Container:
-    """Return the choice of `image` and `target`, and the settings."""
+class TraceForm:
+    """The choice of `image` and `target`, and the `settings` by name."""
 
-    def images(_: object) -> list[tuple[str, Any]]:
-        return [(layer.name, layer) for layer in own_layers(viewer, Image)]
+    def __init__(self, viewer: napari.Viewer) -> None:
+        self.image = chooser(lambda: layer_choices(viewer, Image))
+        self.target = chooser(lambda: [("(new layer)", NEW_LAYER), *layer_choices(viewer, Shapes)])
+        self.settings = {widget.name: widget for widget in _settings_widgets()}
+        follow, *rest = (
+            x if isinstance(x, CheckBox) else field(x.label, x) for x in self.settings.values()
+        )
+        self.basics = column(field("Image", self.image), field("Outlines", self.target), follow)
+        self.details = column(*rest)
 
-    def targets(_: object) -> list[tuple[str, Any]]:
-        return [("(new layer)", NEW_LAYER), *((x.name, x) for x in own_layers(viewer, Shapes))]
-
-    form = Container(
-        widgets=[
-            ComboBox(name="image", label="Image", choices=images),
-            ComboBox(name="target", label="Outlines", choices=targets),
-            *_settings_widgets(),
-        ]
-    )
-    form.margins = (0, 0, 0, 0)
-    # magicgui aligns the labels before napari's theme enlarges their font.
-    form.native.setStyleSheet("QLabel { min-width: 4em; }")
-    return form
+    def read(self) -> TraceSettings:
+        """Return the settings that are shown."""
+        return TraceSettings(**{name: widget.value for name, widget in self.settings.items()})
 
 
 def _settings_widgets() -> list[Any]:
@@ -85,8 +80,3 @@ def _settings_widgets() -> list[Any]:
     for widget in widgets:
         widget.value = getattr(TraceSettings(), widget.name)
     return widgets
-
-
-def read_settings(form: Container) -> TraceSettings:
-    """Return the settings that a form shows."""
-    return TraceSettings(**{field.name: form[field.name].value for field in fields(TraceSettings)})

@@ -1,7 +1,5 @@
 """The Trace panel."""
 
-from collections.abc import Callable
-from dataclasses import asdict
 from functools import partial
 
 import napari
@@ -9,18 +7,22 @@ from napari.layers import Shapes
 from qtpy.QtCore import QTimer
 from qtpy.QtGui import QHideEvent
 from qtpy.QtWidgets import QHBoxLayout, QLabel, QPushButton, QVBoxLayout, QWidget
+from superqt import QCollapsible
 
 from ...livewire.wire import compile_kernels
+from ...progress import Progress
 from ...viewer.layers import default_image
 from ...viewer.planes import unwrap
 from ...viewer.trace.commands import default_target
 from ...viewer.trace.editing import EditTool
 from ...viewer.trace.tool import MouseTool
 from ...viewer.trace.tracing import TraceTool
+from ..controls import SPACING, button
+from ..docks import follow_layers, furnish, shapes_compiled
 from ..jobs import JobRunner, main_thread_caller
 from .actions import OutlineActions
 from .costs import CostView
-from .form import NEW_LAYER, read_settings, trace_form
+from .form import NEW_LAYER, TraceForm
 
 HINTS: dict[type, dict[str, str]] = {
     TraceTool: {
@@ -40,7 +42,10 @@ HINTS: dict[type, dict[str, str]] = {
         "Ctrl+Z": "undo",
     },
 }
-IDLE_HINT = "Press <b>Trace</b>, then click around an object."
+IDLE_HINT = (
+    "Press <b>Trace</b> and click around an object or two. "
+    "<b>Outline the rest</b> then finds the others, and <b>Measure</b> lists them."
+)
 SLOW_MS = 400
 
 
@@ -53,36 +58,40 @@ class TracePanel(QWidget):
         self.tool: MouseTool | None = None
         self.jobs = JobRunner()
         self.costs = CostView()
-        self.form = trace_form(viewer)
-        self.form.append(self.costs.switch)
+        self.form = TraceForm(viewer)
+        self.form.details.append(self.costs.switch)
         self.buttons: dict[type, QPushButton] = {
-            TraceTool: QPushButton("Trace"),
-            EditTool: QPushButton("Edit anchors"),
+            kind: button(text, tip, partial(self._toggle, kind), self.jobs, main=main).native
+            for kind, text, tip, main in (
+                (TraceTool, "Trace", "Outline an object with the live-wire.", True),
+                (EditTool, "Edit anchors", "Correct a finished outline.", False),
+            )
         }
+        self.details = QCollapsible("Settings")
         self.outline_actions = OutlineActions(self)
         self.hints = QLabel(wordWrap=True)
         self._lay_out()
 
-        for kind, button in self.buttons.items():
-            button.setCheckable(True)
-            button.clicked.connect(partial(self._toggle, kind))
+        for switch in self.buttons.values():
+            switch.setCheckable(True)
+            switch.clicked.connect(self._show_state)
         self.form.image.changed.connect(self._on_image)
         self.form.target.changed.connect(self._on_target)
-        for name in asdict(read_settings(self.form)):
-            self.form[name].changed.connect(self._on_settings)
-        events = viewer.layers.events
-        for emitter in (events.inserted, events.removed, events.reordered):
-            emitter.connect(self._on_layers)
+        for widget in self.form.settings.values():
+            widget.changed.connect(self._on_settings)
+        self.jobs.busy_changed.connect(self._show_state)
+        follow_layers(self, viewer, self._on_layers)
         self._watch = QTimer(self, interval=SLOW_MS)
         self._watch.timeout.connect(self._on_tick)
         self._was_busy = False
+        self._awaited: type[MouseTool] | None = None
 
         self._on_layers()
         if self.form.image.choices:
             self.form.image.value = default_image(viewer)
         self._on_image()
         self._show_state()
-        self.jobs.start(compile_kernels, lambda _: None)
+        self.jobs.start(_prepare, self._on_prepared)
 
     def start(self, kind: type[MouseTool] = TraceTool) -> MouseTool:
         """Turn on the tracing or the editing tool, on the chosen layers."""
@@ -90,7 +99,7 @@ class TracePanel(QWidget):
         image = self.form.image.value or default_image(self.viewer)
         if kind is EditTool and not (self.target and self.target.nshapes):
             raise ValueError("There are no outlines to edit. Trace one first.")
-        tool = kind(self.viewer, image, self.target, read_settings(self.form), main_thread_caller())
+        tool = kind(self.viewer, image, self.target, self.form.read(), main_thread_caller())
         self.form.target.value = tool.target
         self.tool = tool
         tool.message.connect(self.jobs.say)
@@ -103,15 +112,6 @@ class TracePanel(QWidget):
         """Turn the tool off. Accepted work is kept."""
         if self.tool is not None:
             self.tool.stop()
-
-    def attempt(self, action: Callable[[], object]) -> None:
-        """Do what a button does, and show on the status line why it could not be done."""
-        self.jobs.say("")
-        try:
-            action()
-        except (ValueError, OSError) as error:
-            self.jobs.say(str(error))
-        self._show_state()
 
     @property
     def target(self) -> Shapes | None:
@@ -127,29 +127,41 @@ class TracePanel(QWidget):
 
     def _lay_out(self) -> None:
         tools = QHBoxLayout()
-        for button in self.buttons.values():
-            tools.addWidget(button)
-        layout = QVBoxLayout(self)
+        for switch in self.buttons.values():
+            tools.addWidget(switch)
+        self.details.layout().setContentsMargins(0, 0, 0, 0)
+        self.details.content().layout().setContentsMargins(0, SPACING, 0, 0)
+        self.details.addWidget(self.form.details.native)
+        layout = QVBoxLayout(body := QWidget())
+        layout.setContentsMargins(0, 0, 0, 0)
+        layout.setSpacing(SPACING)
+        layout.addWidget(self.form.basics.native)
         layout.addLayout(tools)
-        for widget in (
-            self.form.native,
-            self.outline_actions,
-            self.jobs,
-            self.hints,
-            self.costs.jobs,
-        ):
+        layout.addSpacing(2 * SPACING)
+        for widget in (self.outline_actions.widget.native, self.details, self.hints):
             layout.addWidget(widget)
         layout.addStretch()
+        furnish(self, body, self.costs.jobs, self.jobs)
 
-    def _toggle(self, kind: type[MouseTool], *_: object) -> None:
-        self.attempt(self.stop if isinstance(self.tool, kind) else partial(self.start, kind))
+    def _toggle(self, kind: type[MouseTool]) -> None:
+        if isinstance(self.tool, kind):
+            self.stop()
+        elif shapes_compiled().done():
+            self.start(kind)
+        else:  # a layer for the outlines would hold up the window until then
+            self._awaited = None if self._awaited is kind else kind
+            self.jobs.start(_prepare, self._on_prepared)
 
-    def _on_layers(self, event: object = None) -> None:
-        for layer in self.viewer.layers:
-            layer.events.name.connect(self._on_layers)
+    def _on_prepared(self, _: None) -> None:
+        self.jobs.start(compile_kernels, lambda _: None)
+        if kind := self._awaited:
+            self._awaited = None
+            self.jobs.attempt(partial(self.start, kind))
+
+    def _on_layers(self, *_: object) -> None:
         before = self.form.image.value
         with self.form.image.changed.blocked(), self.form.target.changed.blocked():
-            self.form.reset_choices()
+            self.form.basics.reset_choices()
         if self.form.image.value is not before and self.tool is None:
             self._on_image()
 
@@ -161,15 +173,16 @@ class TracePanel(QWidget):
 
     def _on_target(self) -> None:
         if self.tool is not None:
-            self.attempt(partial(self.start, type(self.tool)))
+            self.jobs.attempt(partial(self.start, type(self.tool)))
 
     def _on_settings(self) -> None:
         # The paper has no ridge costs.
-        self.form.costs.enabled = self.form.feature.value == "edge"
-        if not self.form.costs.enabled:
-            self.form.costs.value = "adaptive"
+        costs = self.form.settings["costs"]
+        costs.enabled = self.form.settings["feature"].value == "edge"
+        if not costs.enabled:
+            costs.value = "adaptive"
         if self.tool is not None:
-            self.tool.configure(read_settings(self.form))
+            self.tool.configure(self.form.read())
 
     def _on_stopped(self) -> None:
         self.tool = None
@@ -181,14 +194,21 @@ class TracePanel(QWidget):
             self.viewer.status = "The live-wire is searching… It is quicker near the last anchor."
         self._was_busy = busy
 
-    def _show_state(self) -> None:
+    def _show_state(self, *_: object) -> None:
         text = IDLE_HINT
-        for kind, button in self.buttons.items():
-            button.setChecked(isinstance(self.tool, kind))
-            if button.isChecked():
+        for kind, switch in self.buttons.items():
+            switch.setChecked(
+                isinstance(self.tool, kind) or (self.jobs.busy and self._awaited is kind)
+            )
+            if switch.isChecked():
                 rows = (
                     f"<tr><td><b>{k}</b>&nbsp;</td><td>{v}</td>" for k, v in HINTS[kind].items()
                 )
                 text = f"<table>{''.join(rows)}</table>"
         self.hints.setText(text)
         self._watch.stop() if self.tool is None else self._watch.start()
+
+
+def _prepare(progress: Progress) -> None:
+    progress("Preparing the live-wire", 0, 0)
+    shapes_compiled().result()

@@ -1,20 +1,24 @@
-"""Heat maps and single patches, laid over image layers."""
+"""Heat maps, and a look at a patch or at the hits in a file."""
 
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from napari.components import ViewerModel
 from napari.layers import Image as ImageLayer
-from napari.layers import Layer
+from napari.layers import Shapes
 
-from ..patches.boxes import BOX
-from .boxes import add_box_layer, named_slice, rectangles
-from .planes import Plane, camera, linear_map
+from ...patches.boxes import BOX
+from ..layers import PREVIEW, remove_previews
+from ..planes import Plane, linear_map
+from ..showing import OPENED_FROM, WHOLE_CANVAS, look_at
+from .boxes import box_layer, named_slice
 
-ROLE = "sleuth role"
-HEAT_MAP, PATCH, PATCH_IMAGE = "heat map", "patch", "image of a patch"
-_PATCHES_ACROSS = 5
+HEAT_MAP, BOXES = "heat map", "boxes"
+# Not a preview, so that the tools work on it, but the next one takes its place all the same.
+_VISITED = "sleuth visited"
+_PATCH_SHARE = 0.2
 
 
 def add_heat_map(viewer: ViewerModel, plane: Plane, heat: np.ndarray, pitch: int) -> ImageLayer:
@@ -24,7 +28,7 @@ def add_heat_map(viewer: ViewerModel, plane: Plane, heat: np.ndarray, pitch: int
     affine = np.eye(plane.ndim + 1)
     affine[:-1, :-1] = linear_map(plane.layer).T * np.where(spanned, pitch, 1)
     affine[:-1, -1] = plane.layer.data_to_world(first_pixel)
-    remove_role(viewer, HEAT_MAP)
+    remove_previews(viewer, HEAT_MAP)
     layer = ImageLayer(
         np.expand_dims(heat, tuple(np.flatnonzero(~spanned))),
         name=f"{plane.layer.name} scores",
@@ -34,7 +38,7 @@ def add_heat_map(viewer: ViewerModel, plane: Plane, heat: np.ndarray, pitch: int
         colormap="inferno",
         contrast_limits=(0, 1),
         opacity=0.65,
-        metadata={ROLE: HEAT_MAP},
+        metadata={PREVIEW: HEAT_MAP},
     )
     layers = list(viewer.layers)
     viewer.layers.insert(layers.index(plane.layer) + 1 if plane.layer in layers else 0, layer)
@@ -54,39 +58,27 @@ def find_plane(viewer: ViewerModel, name: str) -> Plane | None:
     return None
 
 
-def add_patch_image(viewer: ViewerModel, pixels: np.ndarray, name: str) -> Plane:
-    """Show the image that a patch is from, in place of the last such image."""
-    remove_role(viewer, PATCH_IMAGE)
+def visit_file(viewer: ViewerModel, path: str, pixels: np.ndarray) -> Plane:
+    """Show an image file, in place of the last one that was visited."""
+    for layer in [layer for layer in viewer.layers if _VISITED in layer.metadata]:
+        viewer.layers.remove(layer)
     rgb = pixels.shape[2:] == (3,)
     shown = pixels if rgb or pixels.ndim == 2 else pixels.mean(2)
-    layer = viewer.add_image(shown, name=name, rgb=rgb, metadata={ROLE: PATCH_IMAGE})
+    metadata = {_VISITED: True, OPENED_FROM: path}
+    layer = viewer.add_image(shown, name=Path(path).name, rgb=rgb, metadata=metadata)
+    look_at(viewer, layer, layer.extent.data, WHOLE_CANVAS)
     return Plane(layer, (0, 1), (0, 0))
+
+
+def show_boxes(viewer: ViewerModel, plane: Plane, table: pd.DataFrame, name: str) -> Shapes:
+    """Draw boxes on a plane, in place of the last that were shown."""
+    remove_previews(viewer, BOXES)
+    layer = box_layer(plane, table.assign(slice=[plane.index] * len(table)), name)
+    layer.metadata[PREVIEW], plane.layer.visible = BOXES, True
+    return viewer.add_layer(layer)
 
 
 def frame_patch(viewer: ViewerModel, plane: Plane, box: tuple[float, ...]) -> None:
     """Draw a box on a plane, and move the sliders and the camera to it."""
-    table = pd.DataFrame([box], columns=BOX).assign(slice=[plane.index])
-    remove_role(viewer, PATCH)
-    add_box_layer(viewer, plane, table, "patch").metadata[ROLE] = PATCH
-    plane.layer.visible = True
-    corners = np.array([plane.layer.data_to_world(c) for c in rectangles(plane, table)[0]])
-    point = np.array(viewer.dims.point, float)
-    point[-plane.ndim :] = corners.mean(0)
-    viewer.dims.point = tuple(point)
-    viewer.reset_view()
-    shown = list(viewer.dims.displayed)
-    whole = np.ptp(viewer.layers.extent.world, axis=0)[shown].min()
-    view = camera(viewer)
-    view.center = tuple(point[shown])
-    view.zoom *= max(whole / (_PATCHES_ACROSS * np.ptp(corners, axis=0).max()), 1)
-
-
-def has_role(layer: Layer, *roles: str) -> bool:
-    """Say whether a layer is one of these kinds of overlay."""
-    return layer.metadata.get(ROLE) in roles
-
-
-def remove_role(viewer: ViewerModel, role: str) -> None:
-    """Remove the overlays of one kind."""
-    for layer in [layer for layer in viewer.layers if has_role(layer, role)]:
-        viewer.layers.remove(layer)
+    layer = show_boxes(viewer, plane, pd.DataFrame([box], columns=BOX), "patch")
+    look_at(viewer, layer, layer.data[0], _PATCH_SHARE)

@@ -8,10 +8,11 @@ import pandas as pd
 from napari.components import ViewerModel
 from napari.layers import Shapes
 
-from ..patches.boxes import BOX, iou
-from ..patches.detectors import DEFAULT_THRESHOLD
+from ...patches.boxes import BOX, iou
+from ...patches.detectors import DEFAULT_THRESHOLD
+from ..jobs import SHAPES_A_STEP
+from ..planes import Plane, placement
 from .boxes import PALETTE, bounding_boxes, line_width, rectangles
-from .planes import Plane, placement
 
 RIGHT, WRONG = "right", "wrong"
 # Drawing more would stall the window. The count and exports still take every hit.
@@ -25,7 +26,7 @@ class Hits:
     """All hits on one image layer, of which those above a threshold are shapes in `layer`.
 
     The layer is the only copy of what it shows, so boxes that the user moves, deletes or adds
-    stay that way when the threshold changes.
+    stay that way when the threshold changes. After a change, `draw_some` fills it.
     """
 
     def __init__(self, viewer: ViewerModel, plane: Plane) -> None:
@@ -59,13 +60,40 @@ class Hits:
             same = iou(found[BOX].to_numpy(float), np.array(mark[1:5])) >= _SAME_THING
             fresh &= ~(same & (found.label == mark.label) & found["slice"].isin([mark.slice]))
         self._width = line_width(found) if len(found) else self._width
-        self._draw(pd.concat([rows[~stale], self._rows(found[fresh])], ignore_index=True))
+        self._hide(_join(rows[~stale], self._rows(found[fresh])))
 
     def relabel(self, labels: Mapping[str, str | None]) -> None:
-        """Redraw, giving some hits new labels and removing those whose new label is None."""
+        """Give some hits new labels, and remove those whose new label is None."""
         rows = self._all()
         rows["label"] = pd.Series([labels.get(label, label) for label in rows.label], dtype=object)
-        self._draw(rows[rows.label.notna()])
+        self._hide(rows[rows.label.notna()])
+
+    def draw_some(self) -> bool:
+        """Bring the layer a step nearer to what it should show, and say whether there is more."""
+        layer = self.layer
+        unwanted = np.flatnonzero(~self._wanted(layer.features, MOST_DRAWN))
+        if len(unwanted) > SHAPES_A_STEP:  # older napari removes shapes one at a time
+            self._hide(self._all())
+        elif len(unwanted):
+            self._hidden = _best_first(self._shown().iloc[unwanted], self._hidden)
+            layer.selected_data = set()
+            layer.remove(unwanted.tolist())
+        room = MOST_DRAWN - self._accepted(layer.features).sum()
+        waiting = self._hidden[self._wanted(self._hidden, room)]
+        new, features = waiting[:SHAPES_A_STEP], layer.features.copy()
+        if len(new):
+            self._hidden = self._hidden.drop(new.index)
+            layer.add(
+                list(new.vertices),
+                shape_type=list(new.kind),
+                edge_width=self._width,
+                edge_color=[self.colours.get(label, PALETTE[0]) for label in new.label],
+                face_color=[_FACES.get(mark, _FACES[""]) for mark in new.mark],
+            )
+            features = _join(features, new.drop(columns=["vertices", "kind"]))
+        layer.selected_data = set()
+        self._set_features(features)
+        return len(waiting) > len(new)
 
     def mark(self, verdict: str, rows: Collection[int] | None = None) -> None:
         """Mark the selected shapes, or these rows, as right or wrong ("" for neither)."""
@@ -88,7 +116,7 @@ class Hits:
     def table(self) -> pd.DataFrame:
         """Return the accepted hits: those above the threshold or marked right, and not wrong."""
         rows = self._all()
-        return self._boxes(rows[self._accepted(rows)])
+        return self._boxes(_best_first(rows[self._accepted(rows)]))
 
     def marked(self) -> pd.DataFrame:
         """Return the hits that are marked right or wrong."""
@@ -106,6 +134,11 @@ class Hits:
         passes = rows.score >= (self.threshold if threshold is None else threshold)
         return self._chosen(rows) & (rows.mark != WRONG) & (passes | (rows.mark == RIGHT))
 
+    def _wanted(self, rows: pd.DataFrame, room: int) -> pd.Series:
+        """Say which rows belong in the layer: the first accepted ones, and the marked ones."""
+        accepted = self._accepted(rows)
+        return (accepted & (accepted.cumsum() <= room)) | (self._chosen(rows) & (rows.mark != ""))
+
     def _chosen(self, rows: pd.DataFrame) -> pd.Series:
         return rows.label.notna() if self.only is None else rows.label.isin(self.only)
 
@@ -114,35 +147,23 @@ class Hits:
         vertices = pd.Series(list(rectangles(self.plane, found)), dtype=object)
         return rows.assign(vertices=vertices, kind="rectangle")
 
+    def _shown(self) -> pd.DataFrame:
+        vertices = pd.Series(self.layer.data, dtype=object)
+        return self.layer.features.assign(vertices=vertices, kind=self.layer.shape_type)
+
     def _all(self) -> pd.DataFrame:
-        shown = self.layer.features.assign(
-            vertices=pd.Series(self.layer.data, dtype=object), kind=self.layer.shape_type
-        )
-        parts = [part for part in (shown, self._hidden) if len(part)]
-        return pd.concat(parts or [self._hidden], ignore_index=True)
+        return _join(self._shown(), self._hidden)
 
     def _boxes(self, rows: pd.DataFrame) -> pd.DataFrame:
         boxes = bounding_boxes(self.plane, list(rows.vertices), list(rows.kind))
         return boxes.join(rows[list(_FEATURES)].reset_index(drop=True))
 
-    def _draw(self, rows: pd.DataFrame) -> None:
-        rows = rows.sort_values("score", ascending=False, kind="stable", ignore_index=True)
-        visible = self._accepted(rows)
-        visible = (visible & (visible.cumsum() <= MOST_DRAWN)) | (
-            self._chosen(rows) & (rows.mark != "")
-        )
-        shown, self._hidden = rows[visible], rows[~visible]
+    def _hide(self, rows: pd.DataFrame) -> None:
+        """Empty the layer, and keep these hits for `draw_some`."""
+        self._hidden = _best_first(rows)
         self.layer.selected_data = set()
         self.layer.data = []
-        if len(shown):
-            self.layer.add(
-                list(shown.vertices),
-                shape_type=list(shown.kind),
-                edge_width=self._width,
-                edge_color=[self.colours.get(label, PALETTE[0]) for label in shown.label],
-                face_color=[_FACES.get(mark, _FACES[""]) for mark in shown.mark],
-            )
-        self._set_features(shown.drop(columns=["vertices", "kind"]).reset_index(drop=True))
+        self.layer.features = self.layer.features[:0]  # napari keeps them
 
     def _set_features(self, features: pd.DataFrame) -> None:
         self.layer.features = features
@@ -153,3 +174,11 @@ class Hits:
         self.layer.current_edge_width = self._width
         self.layer.current_edge_color = self.colours.get(label, PALETTE[0])
         self.layer.current_face_color = _FACES[RIGHT]
+
+
+def _join(*parts: pd.DataFrame) -> pd.DataFrame:
+    return pd.concat([part for part in parts if len(part)] or parts[-1:], ignore_index=True)
+
+
+def _best_first(*parts: pd.DataFrame) -> pd.DataFrame:
+    return _join(*parts).sort_values("score", ascending=False, kind="stable", ignore_index=True)

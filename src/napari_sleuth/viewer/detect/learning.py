@@ -10,13 +10,14 @@ from napari.components import ViewerModel
 from napari.layers import Image as ImageLayer
 from napari.layers import Shapes
 
-from ..files import PathLike
-from ..patches import Detectors, discover_patches, train_detectors
-from ..patches.boxes import BOX
-from ..progress import Progress
-from .boxes import all_planes, layer_boxes, plane_name
+from ... import patches  # whose learners are slow to import, so they load in the background
+from ...files import PathLike
+from ...patches import Detectors
+from ...patches.boxes import BOX
+from ...progress import Progress
+from ..planes import Plane
+from .boxes import layer_boxes, plane_name
 from .hits import RIGHT, WRONG
-from .planes import Plane
 
 Learner = Callable[[Progress], Detectors]
 
@@ -64,7 +65,7 @@ def train(
         labels = labels or set(named)
     groups: dict[Plane, list[pd.DataFrame]] = {}
     for plane, table in tables:
-        parallel = {each.index: each for each in all_planes(plane)}
+        parallel = {each.index: each for each in plane.parallels()}
         for index, own in table[table.label.isin(labels)].groupby("slice"):
             if index in parallel:
                 groups.setdefault(parallel[index], []).append(own)
@@ -79,7 +80,7 @@ def train(
         options.setdefault("features", "dinov2" if deep else "hog")
 
     def learn(progress: Progress) -> Detectors:
-        bank = train_detectors(
+        bank = patches.train_detectors(
             images,
             [table[BOX].to_numpy() for table in right],
             [list(table.label) for table in right],
@@ -109,14 +110,14 @@ def discover(
     def sources(given: ImageLayer | PathLike) -> tuple[Any, list[str]]:
         if not isinstance(given, ImageLayer):
             return Path(given).absolute(), []
-        planes = all_planes(Plane.displayed(viewer, given))
+        planes = Plane.displayed(viewer, given).parallels()
         return [plane.pixels for plane in planes], [plane_name(plane) for plane in planes]
 
     own, names = sources(images)
     others = None if background is None else sources(background)[0]
 
     def learn(progress: Progress) -> Detectors:
-        bank = discover_patches(own, others, progress=progress, **options)
+        bank = patches.discover_patches(own, others, progress=progress, **options)
         return _with_sources(bank, names) if names else bank
 
     return learn

@@ -11,11 +11,11 @@ from napari.components import ViewerModel
 from napari.layers import Image as ImageLayer
 from napari.layers import Shapes
 
-from ..images import Image
-from ..progress import Progress
-from ..retrieval.collection import Collection, Item, from_regions, part_of, tile_boxes
-from ..retrieval.pictures import MOST_PIXELS
-from .planes import Plane, transfer
+from ...images import Image
+from ...progress import Progress
+from ...retrieval.collection import Collection, Item, from_regions, part_of, tile_boxes
+from ...retrieval.pictures import MOST_PIXELS
+from ..planes import Plane, transfer_all
 
 CONTEXT = 0.08  # of a shape's size, on each side
 
@@ -57,17 +57,9 @@ def slices_of(viewer: ViewerModel, image: ImageLayer) -> Callable[[Progress], Co
     """Return a job that collects every slice of a stack, along the axes that are displayed."""
     if image.ndim < 3:
         raise ValueError(f"“{image.name}” is one image, not a stack. Index its tiles or shapes.")
-    shown = Plane.displayed(viewer, image)
-    others = [axis for axis in range(image.ndim) if axis not in shown.axes]
-    counts = [
-        n if axis in others else 1 for axis, n in enumerate(image.level_shapes[0][: image.ndim])
-    ]
     regions = (
-        (
-            "slice " + ", ".join(str(at[axis]) for axis in others),
-            Region.whole(replace(shown, index=at)),
-        )
-        for at in np.ndindex(*counts)
+        ("slice " + ", ".join(map(str, plane.position)), Region.whole(plane))
+        for plane in Plane.displayed(viewer, image).parallels()
     )
     return partial(_collect, f"slices of {image.name}", image.name, regions)
 
@@ -95,7 +87,6 @@ def under_shapes(
     if not outlines:
         raise ValueError(f"“{shapes.name}” has no shapes. Draw one on the image first.")
     shown, extent = Plane.displayed(viewer, image), image.level_shapes[0][: image.ndim]
-    points = transfer(np.concatenate(outlines), shapes, image, viewer.dims.point)
 
     def region(outline: np.ndarray) -> Region | None:
         index = np.round(outline.mean(0)).astype(int)
@@ -108,7 +99,7 @@ def under_shapes(
             return None
         return Region(replace(shown, index=tuple(index.tolist())), tuple(corners.ravel().tolist()))
 
-    return map(region, np.split(points, np.cumsum([len(one) for one in outlines])[:-1]))
+    return map(region, transfer_all(outlines, shapes, image, viewer.dims.point))
 
 
 def _collect(

@@ -6,7 +6,6 @@ A table has the columns top, left, bottom and right, and "slice": the `Plane.ind
 import re
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import product
 from pathlib import PureWindowsPath
 
 import numpy as np
@@ -14,27 +13,19 @@ import pandas as pd
 from napari.components import ViewerModel
 from napari.layers import Shapes
 
-from ..patches.boxes import BOX, around, centres, sizes
-from .planes import Plane, placement, transfer
+from ...patches.boxes import BOX, around, centres, sizes
+from ..planes import Plane, first_rows, placement, transfer_all
 
 # Bright, so that they show on dark and on stained images, and apart from the marks' colours.
 PALETTE = ("#ffd400", "#00d5ff", "#ff5cd6", "#ff9a1f", "#b48cff", "#a6f03c", "#5c9dff", "#ffb3a7")
 EXAMPLE_COLOUR = "#00e0a0"
 
 
-def all_planes(plane: Plane) -> list[Plane]:
-    """Return a plane and those parallel to it in its layer."""
-    shape = plane.layer.level_shapes[0][: plane.ndim]
-    ranges = [range(1 if axis in plane.axes else length) for axis, length in enumerate(shape)]
-    return [replace(plane, index=index) for index in product(*ranges)]
-
-
 def plane_name(plane: Plane) -> str:
     """Name a plane as exported files do: "cells", or "cells [3]" for a slice of a stack."""
     file = plane.layer.source.path if plane.ndim == 2 else None
-    position = [at for axis, at in enumerate(plane.index) if axis not in plane.axes]
     name = PureWindowsPath(file).name if file else plane.layer.name
-    return f"{name} {position}" if position else name
+    return f"{name} {plane.position}" if plane.position else name
 
 
 def named_slice(plane: Plane, name: str) -> tuple[int, ...] | None:
@@ -53,7 +44,7 @@ def bounding_boxes(
     """Return the table of the boxes around shapes given in the image's data coordinates."""
     boxes, index = np.empty((0, 4)), np.empty((0, plane.ndim), int)
     if len(vertices):
-        starts, points = np.cumsum([0, *map(len, vertices[:-1])]), np.concatenate(vertices)
+        starts, points = first_rows(vertices), np.concatenate(vertices)
         flat = plane.from_data(points) + 0.5
         boxes = np.hstack([np.minimum.reduceat(flat, starts), np.maximum.reduceat(flat, starts)])
         # An ellipse is stored as the corners of its own, possibly turned, rectangle.
@@ -71,10 +62,7 @@ def layer_boxes(viewer: ViewerModel, shapes: Shapes, plane: Plane) -> pd.DataFra
 
     A shape without a label takes the name of its layer.
     """
-    vertices = []
-    if shapes.nshapes:
-        points = transfer(np.concatenate(shapes.data), shapes, plane.layer, viewer.dims.point)
-        vertices = np.split(points, np.cumsum([len(shape) for shape in shapes.data])[:-1])
+    vertices = transfer_all(shapes.data, shapes, plane.layer, viewer.dims.point)
     table = bounding_boxes(plane, vertices, shapes.shape_type)
     features = shapes.features.reindex(index=table.index, columns=["label", "score"])
     labels = features.label.astype(object).fillna("").astype(str).str.strip()
@@ -95,10 +83,10 @@ def line_width(table: pd.DataFrame) -> float:
     return max(float(np.median(sizes(table[BOX].to_numpy(float)))) / 20, 0.5) if len(table) else 1
 
 
-def add_box_layer(viewer: ViewerModel, plane: Plane, table: pd.DataFrame, name: str) -> Shapes:
-    """Add a layer of labelled boxes on an image."""
+def box_layer(plane: Plane, table: pd.DataFrame, name: str) -> Shapes:
+    """Return a layer of labelled boxes on an image, which is not in the viewer yet."""
     features = table.reindex(columns=["label", "score"]).astype({"label": object, "score": float})
-    return viewer.add_shapes(
+    return Shapes(
         list(rectangles(plane, table)),
         shape_type="rectangle",
         name=name,

@@ -1,0 +1,1 @@
+"""What the Detect panel does, without Qt."""

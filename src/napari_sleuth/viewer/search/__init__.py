@@ -1,0 +1,1 @@
+"""What the Search panel does with layers, without Qt."""
