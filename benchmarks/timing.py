@@ -81,8 +81,8 @@ FEATURES = {
     "Search": {
         "index": (PHOTOS, INTERFACES),
         "update": (PHOTOS, INTERFACES),
-        "query": (PHOTOS, INTERFACES),
-        "query_new": (PHOTOS, INTERFACES),
+        "query": (PHOTOS, NO_CLI),
+        "query_new": (PHOTOS, ["api", "cli"]),
         "duplicates": (PHOTOS, NO_CLI),
     },
 }

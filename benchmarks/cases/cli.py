@@ -4,7 +4,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from . import first_photo, fresh, outdated_index
+from . import fresh, outdated_index
 
 
 def show_help(folder):
@@ -30,10 +30,6 @@ def index(folder):
 
 def update(folder):
     return _command("index", folder / "images", "-o", outdated_index(folder))
-
-
-def query(folder):
-    return _command("search", folder / "index", first_photo(folder))
 
 
 def query_new(folder):

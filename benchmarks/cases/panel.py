@@ -64,8 +64,8 @@ def fill_labels(folder):
     return partial(_press, stage("Trace", *outlined(folder)), "Trace", "Fill labels")
 
 
-def _save_outlines(name, folder):
-    viewer, path = stage("Trace", *outlined(folder)), fresh(folder, name)
+def export(folder):
+    viewer, path = stage("Trace", *outlined(folder)), fresh(folder, "cells.geojson")
 
     def act():
         with patch.object(QFileDialog, "getSaveFileName", return_value=(str(path), "")):
@@ -75,7 +75,8 @@ def _save_outlines(name, folder):
     return act
 
 
-export, measure = (partial(_save_outlines, name) for name in ("cells.geojson", "cells.csv"))
+def measure(folder):
+    return partial(_press, stage("Trace", *outlined(folder)), "Trace", "Measure")
 
 
 def train(folder):
@@ -124,11 +125,6 @@ def update(folder):
 def query(folder):
     viewer, photo = _indexed(folder), first_photo(folder)
     return lambda: len(sleuth.find_similar(viewer, photo))
-
-
-def query_new(folder):
-    viewer = _indexed(folder)
-    return lambda: len(sleuth.find_similar(viewer, folder / "query.jpg"))
 
 
 def duplicates(folder):

@@ -13,7 +13,7 @@ from measuring import peak_mb, resident_mb, timed
 MOST_REPEATS = 9
 REPEAT_SECONDS = 0.5
 LONG_SECONDS = 5
-HUNG_SECONDS = 600
+HUNG_SECONDS = 180
 
 
 @dataclass
@@ -40,7 +40,7 @@ def make_inputs(name, folder, size):
 
 def measure(interface, feature, folder, repeat):
     """Return the figures of a case. An action that is long when cold is not repeated."""
-    faulthandler.dump_traceback_later(HUNG_SECONDS, exit=True)
+    faulthandler.dump_traceback_later(HUNG_SECONDS, exit=True)  # shows where, and fails the row
     case = partial(resolve_name(f"cases.{interface}:{feature}"), folder)
     watch = (
         resolve_name("cases.window:stalls") if interface == "panel" else partial(nullcontext, [])
