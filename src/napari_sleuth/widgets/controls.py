@@ -57,7 +57,7 @@ def field(label: str, *widgets: Widget) -> Container:
     """Return a row that starts with a label. Its first widget takes any spare width."""
     title = Label(value=label)
     # In units of the font, which napari's theme changes after magicgui has measured it.
-    title.native.setStyleSheet("QLabel { min-width: 4.4em; }")
+    title.native.setStyleSheet("QLabel { min-width: 4.8em; }")
     container = row(title, *widgets)
     container.native.layout().setStretch(1, 1)
     return container

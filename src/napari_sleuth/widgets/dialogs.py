@@ -34,7 +34,7 @@ def ask_where(
 ) -> Path | None:
     """Ask for a file to write, given the suffix of each kind and a name to suggest."""
     suffix = next(iter(kinds.values()))
-    suggested = Path(start or "", re.sub(r"[\\/:]", " ", name) + suffix)
+    suggested = Path(start or "", re.sub(r"[\\/:]", "", name) + suffix)
     chosen, kind = QFileDialog.getSaveFileName(parent, title, str(suggested), ";;".join(kinds))
     if not chosen:
         return None

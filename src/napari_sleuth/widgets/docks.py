@@ -1,17 +1,16 @@
 """Giving a panel its place in the window, and reaching it from the console."""
 
 from collections.abc import Callable, Iterable
-from concurrent.futures import Future, ThreadPoolExecutor
-from functools import cache, partial
-from importlib import import_module
+from functools import partial
 from typing import Any
 
 import napari
-from napari.layers import Shapes
 from qtpy.QtCore import QEvent, QSize, Qt, QTimer
 from qtpy.QtWidgets import QDockWidget, QFrame, QScrollArea, QVBoxLayout, QWidget
 
+from .. import widgets
 from ..viewer.planes import unwrap
+from ..viewer.warming import shapes_compiled
 from .controls import SPACING
 from .jobs import JobRunner, call_when_destroyed
 
@@ -23,7 +22,7 @@ WIDTH = 300
 def open_panel(viewer: napari.Viewer, name: str) -> Any:
     """Return the plugin's panel of that name, opened and in front."""
     window = unwrap(viewer).window
-    kind = getattr(import_module(f".{name.lower()}", __package__), f"{name}Panel")
+    kind = getattr(widgets, f"{name}Panel")
     panel = next((x for x in window.dock_widgets.values() if isinstance(x, kind)), None)
     if panel is None:
         window.add_dock_widget(panel := kind(viewer), name=name + TITLE_END)
@@ -63,12 +62,6 @@ def follow_layers(panel: QWidget, viewer: napari.Viewer, slot: Callable[..., Non
 
     # The list passes on the events of its layers, too.
     connect_while_open(panel, [(events, on_event)])
-
-
-@cache
-def shapes_compiled() -> Future:
-    """Make a first Shapes layer in the background, since napari then compiles for seconds."""
-    return ThreadPoolExecutor(1).submit(Shapes)
 
 
 class _Body(QScrollArea):

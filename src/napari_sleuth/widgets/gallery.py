@@ -225,7 +225,7 @@ class Gallery(QListView):
         width = self.contentsRect().width() - 2 * self.verticalScrollBar().sizeHint().width()
         side = max(width // max(round(width / (self._side + 2 * MARGIN)), 1) - 2 * MARGIN, 16)
         self.setIconSize(QSize(side, side))
-        lines = 2 if self.cards and self.cards[0].caption else 1
+        lines = bool(self.cards[0].title) + bool(self.cards[0].caption) if self.cards else 1
         text = QSize(0, lines * self.fontMetrics().height())
         self.setGridSize(self.iconSize() + text + QSize(2 * MARGIN, 2 * MARGIN))
         self.verticalScrollBar().setSingleStep(24)

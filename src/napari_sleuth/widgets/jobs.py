@@ -15,12 +15,13 @@ from qtpy.QtWidgets import QGridLayout, QLabel, QProgressBar, QPushButton, QSize
 
 from ..progress import Cancelled, Progress
 from ..viewer.jobs import Steps
-from .gallery import plain_tooltip
+from .gallery import BAD, SELECTED, plain_tooltip
 
 POLL_MS = 30
 # Most jobs end at once, and a progress bar for those would only make the panel jump.
 QUIET_POLLS = 5
 MOST_CHARACTERS = 240
+MARK = "QLabel { border-left: 3px solid %s; border-radius: 0; padding-left: 2px; }"
 SWITCH_SECONDS = 0.0002
 # What users can put right themselves, and so need no traceback for.
 EXPECTED = (ValueError, OSError, ImportError)
@@ -154,7 +155,7 @@ class JobRunner(QWidget):
         try:
             action()
         except EXPECTED as error:
-            self.say(str(error))
+            self.say(str(error), BAD)
 
     def start(self, work: Callable[[Progress], Any], on_done: Callable[[Any], object]) -> None:
         """Run ``work(progress)`` in the background, then ``on_done(result)`` on the main thread.
@@ -192,8 +193,10 @@ class JobRunner(QWidget):
             raise self._last.error
         return self._last.outcome.result()
 
-    def say(self, text: str) -> None:
-        """Show plain text on the status line. All of a long text is in its tooltip."""
+    def say(self, text: str, colour: str = SELECTED) -> None:
+        """Show plain text beside a coloured mark. All of a long text is in its tooltip."""
+        if (style := MARK % colour) != self.status.styleSheet():
+            self.status.setStyleSheet(style)
         long = len(text) > MOST_CHARACTERS
         self.status.setText(text[:MOST_CHARACTERS] + "…" * long)
         self.status.setToolTip(plain_tooltip(fill(text, 100)) if long else "")
@@ -222,7 +225,7 @@ class JobRunner(QWidget):
         except Exception as error:
             job.error = error
             self._set_job(None)
-            self.say(str(error) or repr(error))
+            self.say(str(error) or repr(error), BAD)
             if not isinstance(error, EXPECTED):
                 logging.getLogger(__name__).error("A background job failed", exc_info=error)
 

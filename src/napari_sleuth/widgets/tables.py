@@ -1,4 +1,4 @@
-"""A table of results under the canvas, to sort, visit and save."""
+"""A table of results in a tab beside the panels, to sort, visit and save."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -7,15 +7,16 @@ from typing import Any
 import napari
 import numpy as np
 import pandas as pd
-from qtpy.QtCore import QAbstractTableModel, QModelIndex, QSize, Qt, Signal
+from magicgui.widgets import PushButton
+from qtpy.QtCore import QAbstractTableModel, QModelIndex, Qt, Signal
 from qtpy.QtGui import QKeyEvent
-from qtpy.QtWidgets import QAbstractItemView, QHBoxLayout, QTableView, QVBoxLayout, QWidget
-from superqt import QElidingLabel
+from qtpy.QtWidgets import QAbstractItemView, QLabel, QTableView, QWidget
 
 from ..files import write_csv
 from ..viewer.jobs import Job, some
-from .controls import SPACING, button
+from . import controls
 from .dialogs import CSV_FILES, ask_where
+from .docks import furnish
 from .jobs import JobRunner
 
 
@@ -32,11 +33,11 @@ class ResultTable(QWidget):
     Parameters
     ----------
     title, summary
-        The name of the dock and of the file, and a line above the table.
+        The name of the dock, and a line above the table.
     visit
         Returns the job that shows a row in the viewer, given its position in `table`.
-    folder
-        Where saving starts.
+    name, folder
+        What saving suggests.
     """
 
     def __init__(
@@ -46,6 +47,7 @@ class ResultTable(QWidget):
         summary: str,
         table: pd.DataFrame,
         visit: Callable[[int], Job],
+        name: str,
         folder: Path | None,
     ) -> None:
         super().__init__()
@@ -53,27 +55,25 @@ class ResultTable(QWidget):
         self.view.chosen.connect(
             lambda row: self.jobs.attempt(lambda: self.jobs.start(*visit(row)))
         )
-        self.summary = QElidingLabel(f"{summary} Click a row to see it.")
+        self.summary = QLabel(f"{summary} Click a row to see it.", wordWrap=True)
         self.summary.setTextFormat(Qt.TextFormat.PlainText)
-        self._top = QHBoxLayout()
-        self._top.addWidget(self.summary, 1)
-        self.buttons: dict[str, QWidget] = {}
-        self.offer("Save table…", "As CSV.", lambda: save_table(self.jobs, table, title, folder))
-        layout = QVBoxLayout(self)
-        layout.setContentsMargins(0, 0, 0, 0)
-        layout.setSpacing(SPACING)
-        layout.addLayout(self._top)
-        layout.addWidget(self.view, 1)
-        layout.addWidget(self.jobs)
+        self.buttons: dict[str, PushButton] = {}
+        self._row = controls.row()
+        self.offer("Save table…", "As CSV.", lambda: save_table(self.jobs, table, name, folder))
+        body = controls.column(self._row).native
+        body.layout().insertWidget(0, self.summary)
+        body.layout().insertWidget(1, self.view, 1)
+        furnish(self, body, self.jobs)
         if (old := viewer.window.dock_widgets.get(title)) is not None:
             viewer.window.remove_dock_widget(old)
             old.deleteLater()
-        viewer.window.add_dock_widget(self, name=title, area="bottom", tabify=True)
+        viewer.window.add_dock_widget(self, name=title)
 
     def offer(self, text: str, tooltip: str, action: Callable[[], object]) -> None:
         """Add a button."""
-        self.buttons[text] = button(text, tooltip, action, self.jobs, main=not self.buttons).native
-        self._top.addWidget(self.buttons[text])
+        main = not self.buttons
+        self.buttons[text] = controls.button(text, tooltip, action, self.jobs, main=main)
+        self._row.append(self.buttons[text])
 
 
 class _View(QTableView):
@@ -90,9 +90,6 @@ class _View(QTableView):
         self.verticalHeader().hide()
         self.verticalHeader().setDefaultSectionSize(self.fontMetrics().height() + 6)
         self.selectionModel().selectionChanged.connect(self._on_selection)
-
-    def sizeHint(self) -> QSize:
-        return QSize(300, 150)
 
     def showEvent(self, event: Any) -> None:
         super().showEvent(event)

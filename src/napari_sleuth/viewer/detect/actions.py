@@ -57,12 +57,16 @@ def discover(
 
 def detect(session: DetectSession, image: ImageLayer, all_slices: bool = False) -> Job:
     """Run the selected detectors, or all, on the displayed slice or on every slice."""
-    bank, plane = session.chosen(), Plane.displayed(session.viewer, image)
-    planes, labels = plane.parallels() if all_slices else [plane], session.selected or None
-    return Job(
-        lambda progress: _search(bank, planes, progress),
-        lambda found: session.show(planes, found, labels),
-    )
+    return _detect_on(session, _scope(session, image, all_slices))
+
+
+def detect_elsewhere(session: DetectSession, image: ImageLayer, all_slices: bool) -> Job | None:
+    """Do as `detect`, but spare the slices that were searched, whose hits may be corrected."""
+    hits = session.hits(image)
+    planes = _scope(session, image, all_slices)
+    if hits and hits.plane.axes == planes[0].axes:
+        planes = [plane for plane in planes if plane.index not in hits.searched]
+    return _detect_on(session, planes) if planes else None
 
 
 def heat_map(session: DetectSession, image: ImageLayer) -> Job:
@@ -89,6 +93,19 @@ def show_patch(session: DetectSession, patch: Patch) -> Job:
         overlays.frame_patch(viewer, shown, patch.box)
 
     return Job(lambda _: read_image(source) if is_file else None, finish)
+
+
+def _scope(session: DetectSession, image: ImageLayer, all_slices: bool) -> list[Plane]:
+    plane = Plane.displayed(session.viewer, image)
+    return plane.parallels() if all_slices else [plane]
+
+
+def _detect_on(session: DetectSession, planes: list[Plane]) -> Job:
+    bank, labels = session.chosen(), session.selected or None
+    return Job(
+        lambda progress: _search(bank, planes, progress),
+        lambda found: session.show(planes, found, labels),
+    )
 
 
 def _learn(

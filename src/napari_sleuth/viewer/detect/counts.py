@@ -90,7 +90,7 @@ def count_folder(session: DetectSession, folder: PathLike, output: PathLike | No
         root = folder.parent if folder.is_file() else folder
         table.iloc[:, 0] = [os.path.relpath(path, root) for path in paths]
         return Counts(
-            f"{folder.absolute().name} folder",
+            f"{folder.absolute().name}/",
             threshold,
             found,
             table,

@@ -117,6 +117,10 @@ def discover(
     others = None if background is None else sources(background)[0]
 
     def learn(progress: Progress) -> Detectors:
+        from ...retrieval.cache import cache_folder  # its package is slow to import
+
+        progress("Preparing", 0, 0)
+        options.setdefault("checkpoint", cache_folder() / "discoveries")
         bank = patches.discover_patches(own, others, progress=progress, **options)
         return _with_sources(bank, names) if names else bank
 

@@ -31,6 +31,9 @@ def measuring(shapes: Shapes, image: ImageLayer | None) -> Callable[[Progress], 
     measure(shapes)
     table = shapes.features.drop(columns=shapes.metadata[COLUMNS].get("anchors", []))
     table = table.assign(unit=str(shapes.units[-1]))
+    # What is not a measurement goes last.
+    ours = shapes.metadata[COLUMNS]
+    notes = [ours[name] for name in ("score", "label_id") if ours.get(name) in table]
     outlines = list(zip(shapes.data, shapes.shape_type, strict=True))
 
     def row(data: np.ndarray, kind: str) -> dict[str, float]:
@@ -39,12 +42,12 @@ def measuring(shapes: Shapes, image: ImageLayer | None) -> Callable[[Progress], 
         place = {f"centre_{axis}": at for axis, at in enumerate(centre)}
         if image is None or image.ndim > shapes.ndim:
             return place
-        return place | _means(image, transfer(vertices, shapes, image), closed)
+        return _means(image, transfer(vertices, shapes, image), closed) | place
 
     def finish(progress: Progress) -> pd.DataFrame:
         rows = [row(*outline) for outline in track(outlines, "Measuring", progress)]
         added = pd.DataFrame(rows).rename(columns={name: f"{name}_traced" for name in table})
-        return pd.concat([table, added], axis=1)
+        return pd.concat([table.drop(columns=notes), added, table[notes]], axis=1)
 
     return finish
 

@@ -14,6 +14,7 @@ from ..dialogs import ask_file, ask_where
 from ..gallery import Card, Gallery
 from ..jobs import JobRunner
 
+PORTRAIT_SIDE = 76
 DETECTOR_FILES = {f"Detectors (*{SUFFIX})": SUFFIX}
 PLACEHOLDER = "Press Draw boxes, box a few examples, and train. The detectors will show here."
 
@@ -49,10 +50,11 @@ class BankView(QWidget):
         }
         self.detectors, self.patches = Gallery(PLACEHOLDER), Gallery()
         self.detectors.setSelectionMode(QAbstractItemView.SelectionMode.ExtendedSelection)
-        self.detectors.setMinimumHeight(2 * PATCH_SIDE + 28)
+        self.detectors.set_thumbnail_size(PORTRAIT_SIDE)
+        self.detectors.setMinimumHeight(PORTRAIT_SIDE + 24)
         self.patches.set_thumbnail_size(PATCH_SIDE)
         self.patches.setWrapping(False)
-        self.patches.setFixedHeight(PATCH_SIDE + 26)
+        self.patches.setFixedHeight(PATCH_SIDE + 14)
         layout = QVBoxLayout(self)
         layout.setContentsMargins(0, 0, 0, 0)
         layout.setSpacing(SPACING)
@@ -140,9 +142,7 @@ class BankView(QWidget):
         assert self._session.detectors is not None
         self._current = detector = self._session.detectors[row]
         cards = [
-            Card(
-                index, str(index + 1), tooltip=f"Show this patch of {detector.name}\n{patch.source}"
-            )
+            Card(index, tooltip=f"Show this patch of {detector.name}\n{patch.source}")
             for index, patch in enumerate(detector.patches)
         ]
         self.patches.set_cards(cards, lambda index: detector.patches[index].picture)

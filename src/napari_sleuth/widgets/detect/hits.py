@@ -14,7 +14,7 @@ from ...viewer.detect import actions, exchange
 from ...viewer.detect.counts import Counts, count_folder, count_layer
 from ...viewer.detect.hits import MOST_DRAWN, RIGHT, WRONG, Hits
 from ...viewer.detect.session import LOWEST_THRESHOLD, DetectSession
-from ...viewer.jobs import some
+from ...viewer.jobs import Steps, some
 from ..controls import ALL_SLICES, THIS_SLICE, button, chooser, column, row
 from ..dialogs import ask_file, ask_folder, ask_where, folder_of
 from ..jobs import JobRunner
@@ -43,7 +43,7 @@ class HitsForm:
                 ("Right", partial(self.mark, RIGHT), "Mark the selected boxes as right."),
                 ("Wrong", partial(self.mark, WRONG), "Mark the selected boxes as wrong."),
                 ("Retrain", self.retrain, "Learn from the examples and marks, and detect again."),
-                ("Count", self.count_hits, "List the number of hits on each slice."),
+                ("Count", self._count, "List the number of hits in each slice or file."),
                 ("Import…", self._import, "Open CSV, PASCAL VOC or COCO boxes as a layer."),
                 ("Export…", self._export, "Save the hits, or the selected Shapes layer, as boxes."),
             )
@@ -66,7 +66,7 @@ class HitsForm:
         raise ValueError("There are no hits on this image yet. Press Detect.")
 
     def detect_folder(self, folder: PathLike, output: PathLike | None = None) -> None:
-        """Start on a folder, whose counts open under the canvas."""
+        """Start on a folder, whose counts open in a tab."""
         job, beside = count_folder(self._session, folder, output), Path(folder).absolute().parent
         self._jobs.start(job.work, lambda counts: self._show_counts(job.finish(counts), beside))
 
@@ -84,7 +84,7 @@ class HitsForm:
         self._jobs.start(*actions.retrain(self._session, self._image()))
 
     def count_hits(self) -> ResultTable:
-        """Open the counts of the chosen image under the canvas."""
+        """Open the counts of the chosen image in a tab."""
         counts = count_layer(self._session, self.chosen())
         return self._show_counts(counts, folder_of(self._image()))
 
@@ -98,8 +98,8 @@ class HitsForm:
             self.count.value += f" ({MOST_DRAWN:,} drawn)"
         for names, enabled in (
             (("Import…", "Export…"), idle),
-            (("Detect", "Heat map"), idle and ready),
-            (("Right", "Wrong", "Count"), hits is not None),
+            (("Detect", "Heat map", "Count"), idle and ready),
+            (("Right", "Wrong"), hits is not None),
             (("Retrain",), idle and ready and hits is not None),
         ):
             for name in names:
@@ -112,6 +112,21 @@ class HitsForm:
         elif folder := ask_folder(self._jobs, "Detect in a folder", self._home()):
             self.detect_folder(folder)
 
+    def _count(self) -> None:
+        if self.scope.value == A_FOLDER:
+            self._detect()
+            return
+        job = actions.detect_elsewhere(self._session, self._image(), self.scope.value == ALL_SLICES)
+        if job is None:
+            self.count_hits()
+            return
+
+        def finish(found: object) -> Steps:
+            yield from job.finish(found)
+            self.count_hits()
+
+        self._jobs.start(job.work, finish)
+
     def _home(self) -> Path | None:
         """Return the folder that the examples came from, where more such images are likely."""
         plane = self._session.lesson.plane
@@ -119,7 +134,9 @@ class HitsForm:
 
     def _show_counts(self, counts: Counts, folder: Path | None) -> ResultTable:
         title, viewer = f"{counts.name} counts", self._session.viewer
-        table = ResultTable(viewer, title, counts.summary, counts.table, counts.visit, folder)
+        table = ResultTable(
+            viewer, title, counts.summary, counts.table, counts.visit, title, folder
+        )
 
         def save_boxes(jobs: JobRunner) -> None:
             if path := ask_where(jobs, "Save the boxes", f"{counts.name} boxes", BOX_FILES, folder):

@@ -11,7 +11,6 @@ from napari.layers import Image, Shapes
 
 from ...images import dinov2
 from ...patches.boxes import BOX
-from ...retrieval.cache import cache_folder
 from ...viewer.detect import actions
 from ...viewer.detect.boxes import box_layer, label_shapes
 from ...viewer.detect.session import DetectSession
@@ -143,7 +142,6 @@ class DiscoverForm:
             raise ValueError("Open a stack, or choose a folder of images to look in.")
         options = {name: box.value for name, box in self.options.items()}
         options["patch_size"] = options["patch_size"] or None
-        options["checkpoint"] = cache_folder() / "discoveries"
         others = None if background == NO_BACKGROUND else background
         self._jobs.start(*actions.discover(self._session, images, others, **options | extra))
 

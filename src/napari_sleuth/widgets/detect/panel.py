@@ -27,6 +27,8 @@ class DetectPanel(Container):
         self.mode = RadioButtons(
             choices=[FROM_BOXES, DISCOVER], value=FROM_BOXES, orientation="horizontal"
         )
+        self.mode.native.layout().setContentsMargins(0, 0, 0, 0)
+        self.mode.native.setStyleSheet("QGroupBox { border: none; margin: 0; padding: 0; }")
         self.training = TrainForm(session, jobs, self.chosen_image)
         self.discovery = DiscoverForm(session, jobs)
         self.bank = BankView(session, jobs)

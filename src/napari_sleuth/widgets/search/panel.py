@@ -69,6 +69,7 @@ class SearchPanel(QWidget):
         self._lay_out()
 
         self.sources.changed.connect(self._on_index)
+        self.sources.jobs.busy_changed.connect(self.tabs.show_building)
         self.limit.valueChanged.connect(self._refresh)
         self.tabs.currentChanged.connect(self._on_tab)
         for gallery in self.tabs.galleries:

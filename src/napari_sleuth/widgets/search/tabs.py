@@ -10,6 +10,7 @@ from ..gallery import Gallery
 from . import cards
 
 START = "Press Collection, and choose a folder, a layer or the sample."
+BUILDING = "The images will show here once they are indexed."
 NOT_YET = "The near-duplicates will be grouped here."
 NO_QUERY = "Choose an image and press “More like this”, or search by a layer, a shape or a file."
 
@@ -56,6 +57,13 @@ class GalleryTabs(QTabWidget):
         if self._index is not None and self.currentWidget() is self.everything:
             return pd.DataFrame({"path": self._index.paths})
         return self._tables.get(self.currentWidget())
+
+    def show_building(self, building: bool) -> None:
+        """Say in the empty galleries whether the first index is on its way."""
+        if self._index is None:
+            for gallery in (self.everything, self.results, self.duplicates):
+                gallery.placeholder = BUILDING if building else START
+                gallery.viewport().update()
 
     def show_index(self, index: Index) -> None:
         """Show a whole collection, and forget all about the previous one."""

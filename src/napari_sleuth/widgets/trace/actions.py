@@ -2,13 +2,14 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import napari
 import numpy as np
 import pandas as pd
 from napari.layers import Image, Shapes
 
+from ...progress import Progress
 from ...viewer.jobs import Job, Steps, some
 from ...viewer.showing import look_at
 from ...viewer.trace import automatic
@@ -60,6 +61,7 @@ class OutlineActions:
         self.widget = column(
             row(rest, self.scope), self._through, row(measure, labels), row(load, save)
         )
+        panel.jobs.busy_changed.connect(self._on_busy)
 
     def show_for(self, image: Image | None) -> None:
         """Offer the actions across slices only where there are slices."""
@@ -80,7 +82,7 @@ class OutlineActions:
         self._start(automatic.between_job, self._panel.form.read().feature)
 
     def measure(self) -> None:
-        """Start on a table of the outlines, which opens under the canvas."""
+        """Start on a table of the outlines, which opens in a tab."""
         viewer, image, shapes = self._layers()
         outlines = shapes.data
 
@@ -92,26 +94,35 @@ class OutlineActions:
         def show(table: pd.DataFrame) -> ResultTable:
             return ResultTable(
                 viewer,
-                f"{shapes.name} measurements",
-                f"{some(len(table), 'outline')}.",
+                "Measurements",
+                f"{some(len(table), 'outline')} in “{shapes.name}”.",
                 table,
                 lambda number: Job(lambda _: None, partial(go_to, number)),
+                f"{shapes.name} measurements",
                 folder_of(image),
             )
 
-        self._panel.jobs.start(measuring(shapes, image), show)
+        self._run(measuring(shapes, image), show)
 
     def fill_labels(self) -> None:
         """Start to paint the outlines into a Labels layer."""
         self._panel.stop()
         viewer, image, shapes = self._layers()
-        self._panel.jobs.start(*filling(viewer, shapes, None, image))
+        self._run(*filling(viewer, shapes, None, image))
 
     def _layers(self) -> tuple[napari.Viewer, Image, Shapes]:
         image, shapes = self._panel.form.image.value, self._panel.target
         if image is None or shapes is None or not shapes.nshapes:
             raise ValueError("There are no outlines yet. Press Trace and outline an object.")
         return self._panel.viewer, image, shapes
+
+    def _run(self, work: Callable[[Progress], Any], finish: Callable[[Any], object]) -> None:
+        self._panel.jobs.start(work, finish)
+        self.widget.enabled = False  # another press would throw the work away
+
+    def _on_busy(self, busy: bool) -> None:
+        if not busy:
+            self.widget.enabled = True
 
     def _start(self, plan: Callable[..., Job], *arguments: object) -> None:
         panel, job = self._panel, plan(*self._layers(), *arguments)
@@ -122,17 +133,17 @@ class OutlineActions:
                 panel.form.target.value = layer
             panel.jobs.say(message)
 
-        panel.jobs.start(job.work, finish)
+        self._run(job.work, finish)
 
     def _save(self) -> None:
         jobs, (_, image, shapes) = self._panel.jobs, self._layers()
         if path := ask_where(jobs, "Save outlines", shapes.name, OUTLINE_FILES, folder_of(image)):
             done = f"Saved {some(shapes.nshapes, 'outline')} to {path.name}."
-            jobs.start(saving(path, shapes, image), lambda _: jobs.say(done))
+            self._run(saving(path, shapes, image), lambda _: jobs.say(done))
 
     def _open(self) -> None:
         panel, kinds = self._panel, "Outlines (*.geojson *.json *.zip *.roi)"
         image = panel.form.image.value
         if path := ask_file(panel, "Open outlines", kinds, folder_of(image)):
             job = opening(panel.viewer, path, image)
-            panel.jobs.start(job.work, lambda x: setattr(panel.form.target, "value", job.finish(x)))
+            self._run(job.work, lambda x: setattr(panel.form.target, "value", job.finish(x)))

@@ -6,8 +6,7 @@ import napari
 from napari.layers import Shapes
 from qtpy.QtCore import QTimer
 from qtpy.QtGui import QHideEvent
-from qtpy.QtWidgets import QHBoxLayout, QLabel, QPushButton, QVBoxLayout, QWidget
-from superqt import QCollapsible
+from qtpy.QtWidgets import QCheckBox, QHBoxLayout, QLabel, QPushButton, QVBoxLayout, QWidget
 
 from ...livewire.wire import compile_kernels
 from ...progress import Progress
@@ -17,8 +16,9 @@ from ...viewer.trace.commands import default_target
 from ...viewer.trace.editing import EditTool
 from ...viewer.trace.tool import MouseTool
 from ...viewer.trace.tracing import TraceTool
+from ...viewer.warming import shapes_compiled
 from ..controls import SPACING, button
-from ..docks import follow_layers, furnish, shapes_compiled
+from ..docks import follow_layers, furnish
 from ..jobs import JobRunner, main_thread_caller
 from .actions import OutlineActions
 from .costs import CostView
@@ -67,7 +67,8 @@ class TracePanel(QWidget):
                 (EditTool, "Edit anchors", "Correct a finished outline.", False),
             )
         }
-        self.details = QCollapsible("Settings")
+        self.more = QCheckBox("Show all settings")
+        self.more.toggled.connect(self.form.details.native.setVisible)
         self.outline_actions = OutlineActions(self)
         self.hints = QLabel(wordWrap=True)
         self._lay_out()
@@ -79,19 +80,17 @@ class TracePanel(QWidget):
         self.form.target.changed.connect(self._on_target)
         for widget in self.form.settings.values():
             widget.changed.connect(self._on_settings)
-        self.jobs.busy_changed.connect(self._show_state)
         follow_layers(self, viewer, self._on_layers)
         self._watch = QTimer(self, interval=SLOW_MS)
         self._watch.timeout.connect(self._on_tick)
         self._was_busy = False
-        self._awaited: type[MouseTool] | None = None
 
         self._on_layers()
         if self.form.image.choices:
             self.form.image.value = default_image(viewer)
         self._on_image()
         self._show_state()
-        self.jobs.start(_prepare, self._on_prepared)
+        self.jobs.start(_prepare, partial(self._on_prepared, None))
 
     def start(self, kind: type[MouseTool] = TraceTool) -> MouseTool:
         """Turn on the tracing or the editing tool, on the chosen layers."""
@@ -129,17 +128,18 @@ class TracePanel(QWidget):
         tools = QHBoxLayout()
         for switch in self.buttons.values():
             tools.addWidget(switch)
-        self.details.layout().setContentsMargins(0, 0, 0, 0)
-        self.details.content().layout().setContentsMargins(0, SPACING, 0, 0)
-        self.details.addWidget(self.form.details.native)
         layout = QVBoxLayout(body := QWidget())
         layout.setContentsMargins(0, 0, 0, 0)
         layout.setSpacing(SPACING)
         layout.addWidget(self.form.basics.native)
         layout.addLayout(tools)
         layout.addSpacing(2 * SPACING)
-        for widget in (self.outline_actions.widget.native, self.details, self.hints):
+        for widget in (self.outline_actions.widget.native, self.hints):
             layout.addWidget(widget)
+        layout.addSpacing(2 * SPACING)
+        layout.addWidget(self.more)
+        layout.addWidget(self.form.details.native)
+        self.form.details.native.hide()
         layout.addStretch()
         furnish(self, body, self.costs.jobs, self.jobs)
 
@@ -149,13 +149,11 @@ class TracePanel(QWidget):
         elif shapes_compiled().done():
             self.start(kind)
         else:  # a layer for the outlines would hold up the window until then
-            self._awaited = None if self._awaited is kind else kind
-            self.jobs.start(_prepare, self._on_prepared)
+            self.jobs.start(_prepare, partial(self._on_prepared, kind))
 
-    def _on_prepared(self, _: None) -> None:
+    def _on_prepared(self, kind: type[MouseTool] | None, _: None) -> None:
         self.jobs.start(compile_kernels, lambda _: None)
-        if kind := self._awaited:
-            self._awaited = None
+        if kind is not None:
             self.jobs.attempt(partial(self.start, kind))
 
     def _on_layers(self, *_: object) -> None:
@@ -197,9 +195,7 @@ class TracePanel(QWidget):
     def _show_state(self, *_: object) -> None:
         text = IDLE_HINT
         for kind, switch in self.buttons.items():
-            switch.setChecked(
-                isinstance(self.tool, kind) or (self.jobs.busy and self._awaited is kind)
-            )
+            switch.setChecked(isinstance(self.tool, kind))
             if switch.isChecked():
                 rows = (
                     f"<tr><td><b>{k}</b>&nbsp;</td><td>{v}</td>" for k, v in HINTS[kind].items()
