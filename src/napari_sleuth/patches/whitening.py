@@ -2,9 +2,13 @@
 
 Cells are taken to be stationary, so the covariance of a window follows from the covariance of two
 cells at each offset. That can be estimated from a single image, which the full matrix cannot.
+
+Its Cholesky factor is computed and applied one row of the window at a time. That takes half the
+memory of LAPACK's, whose wrappers would also hold the GIL, and freeze the viewer, for seconds.
 """
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 from scipy import fft, linalg
@@ -13,6 +17,15 @@ from ..images import tiles
 
 _TILE = 40
 _TILES_A_STEP = 32
+
+
+class _Band(NamedTuple):
+    """The rows of the factor that belong to one row of the window."""
+
+    own: slice
+    left: np.ndarray
+    diagonal: np.ndarray
+    inverse_of_diagonal: np.ndarray
 
 
 class Background:
@@ -35,30 +48,45 @@ class Background:
         cell_mean = np.asarray(cell_mean, np.float32)
         lags = _autocorrelation(maps, cell_mean, shape) / np.float32(count)
         lags[0, 0] += np.diag(np.broadcast_to(ridge, len(cell_mean)))
-        rows, columns = np.indices(shape).reshape(2, -1)
-        blocks = lags[rows - rows[:, None], columns - columns[:, None]]
-        self._ridge = np.tile(np.broadcast_to(ridge, len(cell_mean)), len(rows))
-        self.mean = np.tile(cell_mean, len(rows))
-        covariance = blocks.transpose(0, 2, 1, 3).reshape(len(self.mean), -1)
-        # The transpose is the same matrix in the order that LAPACK can overwrite.
-        self._root = linalg.cholesky(covariance.T, lower=True, overwrite_a=True, check_finite=False)
+        self._ridge = np.tile(np.broadcast_to(ridge, len(cell_mean)), np.prod(shape))
+        self.mean = np.tile(cell_mean, np.prod(shape))
+        self._bands: list[_Band] = []
+        columns, size = np.arange(shape[1]), shape[1] * len(cell_mean)
+        # Side by side, the covariances of a window's last row with each of its rows.
+        last = lags[np.arange(1 - shape[0], 1)[:, None], (columns - columns[:, None])[:, None]]
+        last = last.transpose(0, 3, 1, 2, 4).reshape(size, -1)
+        for start in range(0, len(self.mean), size):
+            left = self._forward(last[:, -size - start : -size])
+            root = linalg.cholesky(last[:, -size:] - left @ left.T, lower=True)
+            inverse = linalg.lapack.strtri(root, lower=True)[0]
+            self._bands.append(_Band(slice(start, start + size), left, root, inverse))
 
     def whiten(self, windows: np.ndarray) -> np.ndarray:
         """Map windows to (n, features) rows in which background has mean 0 and covariance 1."""
-        centred = windows.reshape(-1, len(self.mean)).astype(np.float32) - self.mean
-        return linalg.solve_triangular(self._root, centred.T, lower=True, check_finite=False).T
+        return self._forward(windows.reshape(-1, len(self.mean)).astype(np.float32) - self.mean)
 
     def filters(self, directions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return the weights and biases that score raw windows as `directions` do whitened ones."""
-        weights = linalg.solve_triangular(
-            self._root, directions.astype(np.float32).T, lower=True, trans="T", check_finite=False
-        ).T
+        weights = directions.astype(np.float32)
+        for own, left, _, inverse in reversed(self._bands):
+            weights[:, own] = weights[:, own] @ inverse
+            weights[:, : own.start] -= weights[:, own] @ left
         return weights, -weights @ self.mean
 
     def covariance_of(self, filters: np.ndarray) -> np.ndarray:
         """Return the covariance of the scores that these filters give the background."""
-        coloured = filters.astype(np.float32) @ self._root
+        coloured = filters.astype(np.float32)
+        for own, left, root, _ in self._bands:
+            coloured[:, : own.start] += coloured[:, own] @ left
+            coloured[:, own] = coloured[:, own] @ root
         return coloured @ coloured.T - (filters * self._ridge) @ filters.T
+
+    def _forward(self, rows: np.ndarray) -> np.ndarray:
+        """Multiply rows by the inverse of the factor, as far as that is known."""
+        solved = np.empty(rows.shape, np.float32)
+        for own, left, _, inverse in self._bands:
+            solved[:, own] = (rows[:, own] - solved[:, : own.start] @ left.T) @ inverse.T
+        return solved
 
 
 def _autocorrelation(
