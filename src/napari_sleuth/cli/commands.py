@@ -157,8 +157,8 @@ def discover(
     with job(output, report, scheduler=scheduler) as progress:
         bank = discover_patches(
             # The workers of a cluster have working folders of their own.
-            images.absolute(),
-            background and background.absolute(),
+            images,
+            background,
             count,
             method=method,
             features=features,

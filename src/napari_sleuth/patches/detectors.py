@@ -18,7 +18,16 @@ from .detector import Detector
 from .features import Features
 from .scanning import Peaks, Scanner, scanners
 from .scenes import Scene
-from .sources import Mirrored, Source, as_sources, attempt, open_image, source_name, successes
+from .sources import (
+    Mirrored,
+    Source,
+    absolute,
+    as_sources,
+    attempt,
+    open_image,
+    source_name,
+    successes,
+)
 from .storage import read_detectors, write_detectors
 
 DEFAULT_THRESHOLD = 0.5
@@ -149,7 +158,7 @@ class Detectors:
         """
         sources = as_sources(images)
         search = partial(attempt, partial(self.detect, threshold=threshold, limit=limit))
-        results = parallel_map(search, sources, "Detecting", progress)
+        results = parallel_map(search, absolute(sources), "Detecting", progress)
         tables = [
             table.assign(image=source_name(sources[index]) or index)
             for index, table in successes(results, warn)

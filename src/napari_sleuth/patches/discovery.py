@@ -23,7 +23,7 @@ from .detectors import Detectors
 from .features import Features, uses_tokens
 from .ranking import distinct, rank_scores
 from .scenes import Scene, count_channels
-from .sources import Source, as_sources, attempt, open_image, source_name, successes
+from .sources import Source, absolute, as_sources, attempt, open_image, source_name, successes
 from .tokens import Tokens, learn_tokens, tokens_in
 from .trainers import TRAINERS, LdaTrainer, SvmTrainer
 
@@ -103,7 +103,7 @@ def discover_patches(
     if patch_size is not None and not patch_size >= _SMALLEST_PATCH:
         raise ValueError(f"A patch must be at least {_SMALLEST_PATCH} pixels, not {patch_size}.")
     deep = uses_tokens(features, progress)
-    sources = as_sources(images)
+    sources = absolute(as_sources(images))
     plain = Features(
         _channels(sources), 8, colour, levels_per_octave, None if patch_size else short_side
     )
@@ -125,7 +125,9 @@ def discover_patches(
             )
         others = None
         if background is not None:
-            others = read(as_sources(background), stage="Reading background", progress=progress)
+            others = read(
+                absolute(as_sources(background)), stage="Reading background", progress=progress
+            )
             if not others:
                 raise ValueError("The background images are all smaller than a patch.")
         trainer = TRAINERS[method](others or pages, shared=others is None)

@@ -36,6 +36,11 @@ def as_sources(images: PathLike | Image | Sequence[Source]) -> list[Source]:
     return [_Slice(images, index) for index in range(images.shape[0])]
 
 
+def absolute(sources: Iterable[Source]) -> list[Source]:
+    """Make paths absolute, as the workers of a cluster have working folders of their own."""
+    return [Path(name).absolute() if (name := source_name(each)) else each for each in sources]
+
+
 def attempt(function: Callable[[Source], Result], source: Source) -> Result | Exception:
     """Return what a function makes of an image or, for a bad file, the error."""
     try:

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from ..files import PathLike, atomic_write
+from ..files import PathLike, atomic_write, unpack
 from .detector import PATCH_SIDE, Detector, Patch
 from .features import Features
 from .tokens import Tokens
@@ -139,10 +139,7 @@ def _read(archive: zipfile.ZipFile) -> tuple[Features, list[Detector]]:
 
 
 def _member(archive: zipfile.ZipFile, name: str, most: int) -> bytes:
-    size = archive.getinfo(name).file_size
-    _require(size <= most, f"{name} is over the limit of {most >> 20} MB")
-    with archive.open(name) as member:
-        return member.read(size + 1)
+    return next(unpack(archive, [archive.getinfo(name)], most))
 
 
 def _check_features(features: Features) -> None:
