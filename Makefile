@@ -42,7 +42,7 @@ docs: $(VENV)/.installed
 $(VENV)/.installed: pyproject.toml | system
 	$(PYTHON) -m venv $(VENV)
 	$(BIN)/python -m pip install --quiet uv
-	$(BIN)/uv pip install --quiet --python $(BIN)/python --editable ".[$(QT),test,lint]" "$(NAPARI)"
+	$(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python --editable ".[$(QT),test,lint]" "$(NAPARI)"
 	touch $@
 
 system:
