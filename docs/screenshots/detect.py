@@ -1,8 +1,10 @@
 """Make the pictures of docs/detect.md. Needs a display."""
 
+import tempfile
 from pathlib import Path
 
 import napari
+from PIL import Image
 from qtpy.QtTest import QTest
 
 from napari_sleuth.samples.objects import glyphs, smear
@@ -24,6 +26,24 @@ def load(viewer, sample):
     viewer.reset_view()
 
 
+def count_in_folder(viewer, panel):
+    with tempfile.TemporaryDirectory() as scratch:
+        (folder := Path(scratch, "smears")).mkdir()
+        for number, pixels in enumerate(viewer.layers["smear"].data, 1):
+            Image.fromarray(pixels).save(folder / f"field {number}.png")
+        detect.detect_in(viewer, folder)
+        table = viewer.window.dock_widgets["smears/ counts"]
+        for layer in viewer.layers:
+            layer.visible = False
+        table.view.selectRow(2)
+        table.jobs.wait()
+        save(panel, "counts")
+    viewer.window.remove_dock_widget(table)
+    del viewer.layers[-2:]
+    for layer in viewer.layers:
+        layer.visible = True
+
+
 def main():
     viewer = napari.Viewer()
     viewer.window.resize(1280, 720)
@@ -31,6 +51,8 @@ def main():
     load(viewer, smear)
     detect.train_from_shapes(viewer)
     save(panel, "hits")
+
+    count_in_folder(viewer, panel)
 
     detect.select_detectors(viewer, "white cell")
     detect.show_heat_map(viewer)

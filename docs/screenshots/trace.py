@@ -51,10 +51,14 @@ save(viewer, "trace-wire")
 show(viewer, data.coins(), "coins")
 sleuth.outline_rest(viewer, shapes=sleuth.add_contour(viewer, [(156, 347), (217, 347)]))
 save(viewer, "trace-rest")
+open_panel(viewer, "Trace").outline_actions.measure()
+save(viewer, "trace-measure")
+viewer.window.remove_dock_widget(viewer.window.dock_widgets["Measurements"])
 
 viewer.theme = "light"
 panel = show(viewer, data.retina()[250:750, 150:800], "retina")
 draw(sleuth.trace(viewer, feature="dark ridge", closed=False), [(360, 75)], (110, 630))
+panel.more.setChecked(True)
 panel.costs.switch.value = True
 save(viewer, "trace-costs")
 viewer.close()

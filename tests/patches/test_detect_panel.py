@@ -1,8 +1,9 @@
 """The panel in a real window."""
 
 import numpy as np
+import pandas as pd
 import pytest
-from drawn import assert_finds, rings
+from drawn import assert_finds, noise, rings
 from imageio.v3 import imwrite
 from napari.layers import Layer
 from qtpy.QtCore import QPoint, Qt
@@ -12,7 +13,7 @@ from qtpy.QtWidgets import QFileDialog, QInputDialog
 from napari_sleuth import load_detectors, read_boxes
 from napari_sleuth.images import dinov2
 from napari_sleuth.samples.objects import glyphs, smear
-from napari_sleuth.viewer.planes import camera
+from napari_sleuth.viewer.planes import camera, unwrap
 from napari_sleuth.widgets import detect
 from napari_sleuth.widgets.docks import open_panel
 
@@ -138,6 +139,45 @@ def test_a_dropped_file_fills_the_panel_and_outlasts_it(viewer, ring_detector, q
     with pytest.raises(ValueError, match="damaged"):
         detect.open_detectors(viewer, tmp_path / "bad.detectors")
     assert len(open_panel(viewer, "Detect").session.bank()) == 1
+
+
+def test_counting_a_stack_keeps_corrections_and_saves_the_table(
+    viewer, panel, ring_detector, monkeypatch, tmp_path
+):
+    viewer.add_image(np.stack([noise(), rings()[0], rings([(70, 180)])[0]]), name="film")
+    detect.open_detectors(viewer, ring_detector)
+    detect.detect_in(viewer)
+    viewer.layers["film hits"].remove([0])
+    panel.hits.scope.value = "All slices"
+    press(panel, panel.hits.buttons["Count"])
+    result = unwrap(viewer).window.dock_widgets["film counts"]
+    expected = {"image": ["film [0]", "film [1]", "film [2]"], "ring": [0, 4, 1]}
+    result.view.sortByColumn(1, Qt.SortOrder.DescendingOrder)
+    result.view.selectRow(1)
+    result.jobs.wait()
+    assert viewer.dims.current_step[0] == 2
+    for text, name in (("Save table…", "counts.csv"), ("Save boxes…", "boxes.json")):
+        monkeypatch.setattr(
+            QFileDialog, "getSaveFileName", lambda *_, n=name: (str(tmp_path / n), "")
+        )
+        press(result, result.buttons[text])
+    assert pd.read_csv(tmp_path / "counts.csv").to_dict("list") == expected
+    assert len(read_boxes(tmp_path / "boxes.json")) == 5
+    assert detect.hits_table(viewer, counts=True).to_dict("list") == expected
+
+
+def test_panels_opened_by_napari_share_tabs_and_serve_the_console(viewer, qtbot):
+    window, names = unwrap(viewer).window, ("Trace", "Detect", "Search")
+    docks, panels = zip(
+        *(window.add_plugin_dock_widget("napari-sleuth", n) for n in names), strict=True
+    )
+    frame = docks[0].window()
+    qtbot.waitUntil(lambda: len(frame.tabifiedDockWidgets(docks[0])) == 2)
+    assert frame.height() < 700
+    assert all(open_panel(viewer, n) is each for n, each in zip(names, panels, strict=True))
+    viewer.add_image(noise()).name = "renamed"
+    assert panels[0].form.image.current_choice == panels[1].image.current_choice == "renamed"
+    panels[0].jobs.wait()
 
 
 def test_without_the_extra_the_features_say_how_to_get_it(viewer, monkeypatch):

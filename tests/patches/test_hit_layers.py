@@ -1,6 +1,9 @@
 """The panel's actions on a viewer without a window."""
 
+from pathlib import Path
+
 import numpy as np
+import pandas as pd
 import pytest
 from drawn import CENTRES, assert_finds, noise, ring, rings
 from imageio.v3 import imwrite
@@ -8,7 +11,8 @@ from napari.components import ViewerModel
 
 from napari_sleuth import read_boxes
 from napari_sleuth.patches.boxes import centres
-from napari_sleuth.viewer.detect import actions, exchange
+from napari_sleuth.progress import silent
+from napari_sleuth.viewer.detect import actions, counts, exchange
 from napari_sleuth.viewer.detect import hits as hits_module
 from napari_sleuth.viewer.detect.boxes import label_shapes, layer_boxes
 from napari_sleuth.viewer.detect.session import DetectSession
@@ -115,6 +119,52 @@ def test_hits_beyond_those_drawn_are_counted_and_exported(session, hits, monkeyp
     session.set_threshold(0.5)
     exchange.export_boxes(session, tmp_path / "x.csv", hits.plane.layer).run()
     assert (hits.layer.nshapes, hits.count(), len(read_boxes(tmp_path / "x.csv"))) == (2, 5, 5)
+
+
+def test_hits_drawn_in_steps_keep_their_scores_whatever_happens_between(session, hits, monkeypatch):
+    before = hits.table()
+    monkeypatch.setattr(hits_module, "SHAPES_A_STEP", 2)
+    job = actions.detect(session, hits.plane.layer)
+    for _ in job.finish(job.work(silent)):
+        pd.testing.assert_frame_equal(hits.table(), before)
+        if hits.layer.nshapes == 4:
+            session.threshold = 1
+            session.draw_some()
+            assert hits.layer.nshapes == 0
+            session.set_threshold(0.5)
+    shown = layer_boxes(session.viewer, hits.layer, hits.plane)
+    pd.testing.assert_frame_equal(shown, before[shown.columns])
+
+
+def test_hits_of_earlier_detectors_are_not_counted(session, hits, ring_detector):
+    session.rename("ring", "cell")
+    assert counts.count_layer(session, hits).table["cell"].tolist() == [5]
+    assert actions.detect_elsewhere(session, hits.plane.layer, True) is None
+    exchange.open_bank(session, ring_detector).run()
+    with pytest.raises(ValueError, match="other detectors"):
+        counts.count_layer(session, hits)
+    actions.detect_elsewhere(session, hits.plane.layer, True).run()
+    assert counts.count_layer(session, hits).table.to_numpy().tolist() == [["field", 5]]
+
+
+def test_a_folder_gets_a_count_for_each_readable_file(viewer, session, tmp_path):
+    (tmp_path / "day 2").mkdir()
+    for name, places in {"a.png": CENTRES, "b.png": [], "day 2/a.png": CENTRES[:2]}.items():
+        imwrite(tmp_path / name, rings(places)[0] if places else noise())
+    (tmp_path / "cut.png").write_bytes(b"")
+    said = []
+    session.message.connect(said.append)
+    session.rename("ring", "image")
+    found = counts.count_folder(session, tmp_path).run()
+    assert found.table.to_numpy().tolist() == [
+        ["a.png", 5],
+        ["b.png", 0],
+        [str(Path("day 2/a.png")), 2],
+    ]
+    assert "cut.png" in said[0]
+    for row, count in enumerate((5, 0, 2)):
+        found.visit(row).run()
+        assert (len(viewer.layers), viewer.layers[-1].nshapes) == (2, count)
 
 
 def test_marks_survive_detection_and_wrong_ones_do_not_count(session, hits):

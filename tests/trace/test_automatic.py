@@ -15,6 +15,7 @@ from napari_sleuth import LiveWire, add_contour, fill_labels, measure_outlines, 
 from napari_sleuth import objects as objects_module
 from napari_sleuth.livewire.bands import cheapest_path
 from napari_sleuth.viewer.trace.automatic import between_job, carry_job, rest_job
+from napari_sleuth.viewer.trace.commands import filling
 
 
 def run(job):
@@ -94,6 +95,27 @@ def test_the_rest_become_contours_labels_and_a_table(rng):
         assert row.mean == pytest.approx(image.data[labels == row.label_id].mean(), abs=1)
         centre = np.argwhere(labels == row.label_id).mean(axis=0) * image.scale
         assert (row.centre_0, row.centre_1, row.centre_2) == pytest.approx(centre, abs=0.2)
+
+
+def test_labels_are_not_filled_from_outlines_that_changed_meanwhile():
+    viewer = ViewerModel()
+    image = viewer.add_image(disc())
+    shapes = add_contour(viewer, COMPASS)
+    job = filling(viewer, shapes, None, image)
+    add_contour(viewer, COMPASS)
+    with pytest.raises(ValueError, match="changed meanwhile"):
+        job.run()
+    assert len(viewer.layers) == 2
+
+
+def test_open_and_closed_shapes_are_measured_side_by_side(rng):
+    outlines = [shapely.MultiPoint(rng.random((9, 2)) * 50).convex_hull for _ in range(4)]
+    vertices = [shapely.get_coordinates(each)[:-1] for each in outlines]
+    kinds = ["path", "polygon", "polygon", "path"]
+    table = measure_outlines(ViewerModel().add_shapes(vertices, shape_type=kinds))
+    outlines[0], outlines[3] = map(shapely.LineString, vertices[::3])
+    np.testing.assert_allclose(table["length"], shapely.length(outlines), rtol=1e-5)
+    np.testing.assert_allclose(table["area"].fillna(0), shapely.area(outlines), rtol=1e-5)
 
 
 def wandering(slices=7):

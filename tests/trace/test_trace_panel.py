@@ -96,6 +96,14 @@ def test_trace_edit_and_fill_with_the_mouse(window, qtbot):
     assert window.viewer.layers["disc outlines labels"].data[60, 70] == 1
     assert "live-wire" not in window.viewer.layers
 
+    panel.outline_actions.buttons["Measure"].native.click()
+    panel.jobs.wait()
+    result = window.viewer.window.dock_widgets["Measurements"]
+    assert result.table["area"].tolist() == shapes.features["area"].tolist()
+    result.view.selectRow(0)
+    result.jobs.wait()
+    assert view.center[-2:] == pytest.approx(window.image.data_to_world((60, 70)), abs=2)
+
 
 def test_the_wire_and_the_costs_are_on_screen(window, qtbot):
     trace(window.viewer, snap=0)

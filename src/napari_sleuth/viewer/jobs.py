@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from ..progress import Progress, silent
 
 # Adding this many shapes to a layer is not felt as a pause.
-SHAPES_A_STEP = 250
+SHAPES_A_STEP = 200
 
 Steps = Generator[None, None, Any]
 

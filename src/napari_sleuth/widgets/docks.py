@@ -43,9 +43,9 @@ def furnish(panel: QWidget, body: QWidget, *jobs: JobRunner) -> None:
     shapes_compiled()
 
 
-def connect_while_open(panel: QWidget, links: Iterable[tuple[Any, Callable[..., None]]]) -> None:
+def connect_while_open(panel: QWidget, links: Iterable[tuple[Any, Any]]) -> None:
     """Connect slots to signals that outlive a panel, and disconnect them when it goes."""
-    releases = []
+    releases: list[Callable[[], None]] = []
     for signal, slot in links:
         signal.connect(slot)
         releases.append(partial(signal.disconnect, slot))

@@ -70,7 +70,7 @@ _intervals_lock = Lock()
 def _yielding() -> Iterator[None]:
     """Have busy threads hand the GIL over sooner, for as long as any job runs.
 
-    Drawing one frame gives it up hundreds of times, and by default waits 5 ms for it each time.
+    Drawing a frame gives it up many times, and by default may wait 5 ms for it each time.
     """
     with _intervals_lock:
         _intervals.append(sys.getswitchinterval())

@@ -61,11 +61,12 @@ def detect(session: DetectSession, image: ImageLayer, all_slices: bool = False) 
 
 
 def detect_elsewhere(session: DetectSession, image: ImageLayer, all_slices: bool) -> Job | None:
-    """Do as `detect`, but spare the slices that were searched, whose hits may be corrected."""
+    """Do as `detect`, but spare the slices that are up to date, and so their corrections."""
     hits = session.hits(image)
     planes = _scope(session, image, all_slices)
     if hits and hits.plane.axes == planes[0].axes:
-        planes = [plane for plane in planes if plane.index not in hits.searched]
+        done = set(hits.complete_slices(session.chosen().names))
+        planes = [plane for plane in planes if plane.index not in done]
     return _detect_on(session, planes) if planes else None
 
 

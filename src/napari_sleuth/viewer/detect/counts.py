@@ -56,12 +56,12 @@ class Counts:
 
 
 def count_layer(session: DetectSession, hits: Hits) -> Counts:
-    """Count the accepted hits on each slice that was searched."""
-    found, layer = hits.table(), hits.plane.layer
-    planes = [replace(hits.plane, index=at) for at in sorted({*hits.searched, *found["slice"]})]
-    found = with_image_names(hits.plane, found)
-    labels = session.selected or list(session.colours)
-
+    """Count the accepted hits on each slice that the present detectors have searched."""
+    labels, layer = session.chosen().names, hits.plane.layer
+    if not (slices := hits.complete_slices(labels)):
+        raise ValueError("These hits are from other detectors. Detect again first.")
+    planes, found = [replace(hits.plane, index=index) for index in slices], hits.table()
+    found = with_image_names(hits.plane, found[found["slice"].isin(slices)])
     names, shape = [plane_name(plane) for plane in planes], hits.plane.pixels.shape
 
     def visit(row: int) -> Job:

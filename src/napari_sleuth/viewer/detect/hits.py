@@ -41,7 +41,8 @@ class Hits:
         self.threshold = DEFAULT_THRESHOLD
         self.only: Collection[str] | None = None
         self.colours: Mapping[str, str] = {}
-        self.searched: set[tuple] = set()
+        # For each slice that was searched, those of the present detectors that ran on it.
+        self.searched: dict[tuple, set[str]] = {}
         self._width = 1.0
         self.layer.events.data.connect(self._on_data)
 
@@ -49,7 +50,6 @@ class Hits:
         self, found: pd.DataFrame, slices: Collection[tuple], labels: Collection[str] | None
     ) -> None:
         """Put new hits in place of the unmarked ones of some slices and labels (or of all)."""
-        self.searched.update(slices)
         rows = self._all()
         boxes = self._boxes(rows)
         stale = boxes["slice"].isin(slices) & (rows.mark == "")
@@ -67,6 +67,12 @@ class Hits:
         rows = self._all()
         rows["label"] = pd.Series([labels.get(label, label) for label in rows.label], dtype=object)
         self._hide(rows[rows.label.notna()])
+        for index, names in self.searched.items():
+            self.searched[index] = {new for name in names if (new := labels.get(name, name))}
+
+    def complete_slices(self, names: Collection[str]) -> list[tuple]:
+        """Return the slices on which all these detectors ran, in order."""
+        return sorted(index for index, ran in self.searched.items() if ran.issuperset(names))
 
     def draw_some(self) -> bool:
         """Bring the layer a step nearer to what it should show, and say whether there is more."""
@@ -171,9 +177,10 @@ class Hits:
         label = next(iter(self.only or self.colours), "")
         drawn = {"label": label, "score": np.nan, "mark": RIGHT}
         self.layer.feature_defaults = dict.fromkeys(features) | drawn
-        self.layer.current_edge_width = self._width
-        self.layer.current_edge_color = self.colours.get(label, PALETTE[0])
-        self.layer.current_face_color = _FACES[RIGHT]
+        with self.layer.block_thumbnail_update():
+            self.layer.current_edge_width = self._width
+            self.layer.current_edge_color = self.colours.get(label, PALETTE[0])
+            self.layer.current_face_color = _FACES[RIGHT]
 
 
 def _join(*parts: pd.DataFrame) -> pd.DataFrame:

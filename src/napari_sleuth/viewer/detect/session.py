@@ -97,6 +97,7 @@ class DetectSession:
 
     def adopt(self, bank: Detectors, lesson: Lesson | None = None) -> None:
         """Make a bank the present one, as a step that can be undone."""
+        self._outdate_hits()
         self._push(_State(bank, lesson or Lesson()))
 
     def show(
@@ -108,10 +109,13 @@ class DetectSession:
         hits = self.hits(planes[0].layer)
         if hits is None or hits.plane.axes != planes[0].axes:
             hits = Hits(self.viewer, planes[0])
-            hits.layer.events.data.connect(lambda _: self.hits_changed())
+            hits.layer.events.data.connect(self._on_edit)
             self._hits.insert(0, hits)
             yield
-        hits.update(found, [plane.index for plane in planes], labels)
+        with self.hits_changed.blocked():
+            hits.update(found, [plane.index for plane in planes], labels)
+        for plane in planes:
+            hits.searched.setdefault(plane.index, set()).update(labels or self.bank().names)
         self.viewer.layers.selection.active = hits.layer
         hits.layer.visible, hits.layer.mode = True, "select"
         yield
@@ -123,7 +127,8 @@ class DetectSession:
         for hits in self.all_hits:
             hits.threshold, hits.only = self.threshold, self.selected or None
             hits.colours = self.colours
-        more = any(hits.draw_some() for hits in self.all_hits)
+        with self.hits_changed.blocked():
+            more = any(hits.draw_some() for hits in self.all_hits)
         self.hits_changed()
         return more
 
@@ -142,18 +147,19 @@ class DetectSession:
     def rename(self, old: str, new: str) -> None:
         """Rename a detector and its hits."""
         names = {old: new.strip()}
-        self.adopt(self.bank().rename(names), self.lesson.renamed(names))
+        self._push(_State(self.bank().rename(names), self.lesson.renamed(names)))
         self._relabel(names)
 
     def delete(self, names: Sequence[str]) -> None:
         """Delete detectors and their hits."""
-        self.adopt(self.bank().drop(*names), self.lesson)
+        self._push(_State(self.bank().drop(*names), self.lesson))
         self._relabel(dict.fromkeys(names))
 
     def undo(self) -> None:
         """Go back to the bank from before the last change."""
         if not self.can_undo:
             raise ValueError("There are no earlier detectors to go back to.")
+        self._outdate_hits()
         del self._states[-1]
         self._push(self._states.pop())
         self.message("The earlier detectors are back. Press Detect to renew the hits.")
@@ -162,6 +168,13 @@ class DetectSession:
         self._states = [*self._states[-_UNDO_STEPS:], state]
         self.selected = []
         self.detectors_changed()
+
+    def _outdate_hits(self) -> None:
+        for hits in self.all_hits:
+            hits.searched = {index: set() for index in hits.searched}
+
+    def _on_edit(self, _: object) -> None:
+        self.hits_changed()
 
     def _draw(self) -> None:
         while self.draw_some():

@@ -24,9 +24,8 @@ class DetectPanel(Container):
         self.session = session = DetectSession.of(viewer)
         self.jobs = jobs = JobRunner()
         self.image = chooser(lambda: layer_choices(viewer, Image))
-        self.mode = RadioButtons(
-            choices=[FROM_BOXES, DISCOVER], value=FROM_BOXES, orientation="horizontal"
-        )
+        self.mode = RadioButtons(choices=[FROM_BOXES, DISCOVER], orientation="horizontal")
+        self.mode.value = FROM_BOXES
         self.mode.native.layout().setContentsMargins(0, 0, 0, 0)
         self.mode.native.setStyleSheet("QGroupBox { border: none; margin: 0; padding: 0; }")
         self.training = TrainForm(session, jobs, self.chosen_image)
