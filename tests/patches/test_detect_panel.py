@@ -10,7 +10,7 @@ from qtpy.QtCore import QPoint, Qt
 from qtpy.QtTest import QTest
 from qtpy.QtWidgets import QFileDialog, QInputDialog
 
-from napari_sleuth import load_detectors, read_boxes
+from napari_sleuth import load_detectors, read_boxes, trace
 from napari_sleuth.images import dinov2
 from napari_sleuth.samples.objects import glyphs, smear
 from napari_sleuth.viewer.planes import camera, unwrap
@@ -178,6 +178,16 @@ def test_panels_opened_by_napari_share_tabs_and_serve_the_console(viewer, qtbot)
     viewer.add_image(noise()).name = "renamed"
     assert panels[0].form.image.current_choice == panels[1].image.current_choice == "renamed"
     panels[0].jobs.wait()
+
+
+def test_the_live_wire_stays_on_while_its_panel_joins_the_tabs(viewer, panel, qtbot):
+    viewer.add_image(noise())
+    tool = trace(viewer)
+    open_panel(viewer, "Trace").jobs.wait()
+    qtbot.wait(20)
+    assert tool.active
+    assert panel.native.window().tabifiedDockWidgets(panel.native.parent())
+    tool.stop()
 
 
 def test_without_the_extra_the_features_say_how_to_get_it(viewer, monkeypatch):

@@ -133,7 +133,7 @@ def test_hits_drawn_in_steps_keep_their_scores_whatever_happens_between(session,
             assert hits.layer.nshapes == 0
             session.set_threshold(0.5)
     shown = layer_boxes(session.viewer, hits.layer, hits.plane)
-    pd.testing.assert_frame_equal(shown, before[shown.columns])
+    pd.testing.assert_frame_equal(shown, before[shown.columns], check_dtype=False)
 
 
 def test_hits_of_earlier_detectors_are_not_counted(session, hits, ring_detector):

@@ -27,6 +27,7 @@ def open_panel(viewer: napari.Viewer, name: str) -> Any:
     if panel is None:
         window.add_dock_widget(panel := kind(viewer), name=name + TITLE_END)
     dock = getattr(panel, "native", panel).parent()
+    dock.findChild(_Body).join_tabs()
     dock.show()
     dock.raise_()
     return panel
@@ -85,16 +86,19 @@ class _Body(QScrollArea):
     def event(self, event: QEvent) -> bool:
         if event.type() == QEvent.Type.LayoutRequest:
             self.updateGeometry()
-        elif event.type() == QEvent.Type.Show and not self._placed:
-            self._placed = True
-            QTimer.singleShot(0, self._join_tabs)
+        elif event.type() == QEvent.Type.Show:
+            QTimer.singleShot(0, self.join_tabs)
         return super().event(event)
 
-    def _join_tabs(self) -> None:
+    def join_tabs(self) -> None:
+        """Make the dock a tab beside the other panels, once: then it is the user's to move."""
         # The manifest can ask for tabs only in newer napari, and older ones refuse it for asking.
         window, dock = self.window(), self.parent().parent()
-        for other in window.findChildren(QDockWidget) if isinstance(dock, QDockWidget) else ():
-            docked = other is not dock and other.isVisible() and not other.isFloating()
+        if self._placed or not isinstance(dock, QDockWidget) or dock.isFloating():
+            return
+        self._placed = True
+        for other in window.findChildren(QDockWidget):
+            docked = other is not dock and not other.isHidden() and not other.isFloating()
             beside = window.dockWidgetArea(other) == window.dockWidgetArea(dock)
             if docked and beside and other.findChild(_Body):
                 window.tabifyDockWidget(other, dock)

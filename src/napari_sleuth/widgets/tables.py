@@ -64,6 +64,7 @@ class ResultTable(QWidget):
         body.layout().insertWidget(0, self.summary)
         body.layout().insertWidget(1, self.view, 1)
         furnish(self, body, self.jobs)
+        title = title.replace("<", "\N{FULLWIDTH LESS-THAN SIGN}")  # napari would read it as HTML
         if (old := viewer.window.dock_widgets.get(title)) is not None:
             viewer.window.remove_dock_widget(old)
             old.deleteLater()

@@ -86,7 +86,10 @@ class HitsForm:
     def count_hits(self) -> ResultTable:
         """Open the counts of the chosen image in a tab."""
         counts = count_layer(self._session, self.chosen())
-        return self._show_counts(counts, folder_of(self._image()))
+        table = self._show_counts(counts, folder := folder_of(self._image()))
+        if folder is not None and folder == Path(self._image().source.path):
+            table.jobs.say(f"For the names of the files, choose “{A_FOLDER}” and count again.")
+        return table
 
     def show_state(self, hits: Hits | None) -> None:
         """Show the number of hits, and enable what can be done with them."""

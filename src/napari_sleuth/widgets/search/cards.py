@@ -63,13 +63,14 @@ def plain_cards(plain: pd.DataFrame) -> list[Card]:
 def group_cards(groups: pd.DataFrame) -> list[Card]:
     """Return cards in which neighbouring groups differ in colour.
 
-    Copies often have the same name, so each also names its folder.
+    Copies often have the same name, so each names its folder if there are several.
     """
+    apart = len({PurePath(path).parent for path in groups.path}) > 1
     return [
         _card(
             item,
             path,
-            caption=f"{folder}/" if (folder := PurePath(path).parent.name) else "",
+            caption=f"{PurePath(path).parent.name}/" if apart else "",
             badge=f"group {group}",
             **_marked(GROUP_COLOURS[group % 2]),
         )
