@@ -5,18 +5,19 @@ from scipy import ndimage
 
 from .channels import Channels
 from .evidence import Evidence, Feature, faintest, gather
-from .grid import STEPS, left_normals
+from .grid import LENGTHS, STEPS, left_normals
 
 REACH = 160  # pixels from the anchor within which the contour teaches
 NEAR = 28  # pixels over which a sample's weight falls by e
 SIDE_DISTANCES, SIDE_WEIGHTS = np.array([2, 3, 5, 8]), np.array([1, 1, 0.14, 0.14])
 BINS = 20
 UNSEEN = 0.064  # the density, of a peak of 1, below which a colour says little
+HEADING_SPAN, HEADING_REACH = 8, 20  # pixels of contour that give it, and over which it fades
 MARGIN = 4  # how far a link looks to each side
 
 
 class Training:
-    """The colours on each side of a contour, its strength, and where its anchors sit on the edge.
+    """The colours on each side of a contour, its strength and heading, and where anchors sit.
 
     Left and right refer to the direction of travel, so links become directed: the wire keeps the
     object on the same side, and will not cut across it or run back along it.
@@ -34,6 +35,8 @@ class Training:
     ) -> None:
         self._floor = faintest(channels)
         self._confidence = len(contour) / (len(contour) + 8)
+        heading = contour[-1] - contour[-HEADING_SPAN:][0]
+        self._alignment = STEPS @ heading / LENGTHS / max(np.hypot(*heading), 1)
         distances = np.hypot(*(contour - contour[-1]).T)
         near = distances <= REACH
         corner = contour[near].min(axis=0) - SIDE_DISTANCES[-1]
@@ -77,6 +80,8 @@ class Training:
         # A far stronger edge than the one being traced is another edge.
         excess = np.log(_beside(evidence.strength) + self._floor) - self._log_strength - 0.7
         scores -= self._confidence * (0.7 + 0.6 * np.maximum(excess, 0))
+        # Boundaries are mostly smooth, so the wire leaves the anchor as it came in.
+        momentum = 2 * np.exp(-distance / HEADING_REACH) * self._confidence
         for link, (down, across) in enumerate(STEPS):
             normal = np.array([-across, down])
             close, far = (normal, 3 * normal) if link % 2 else (2 * normal, 4 * normal)
@@ -84,6 +89,7 @@ class Training:
             sides = 0.5 * (on_left + on_right) + 0.6 * np.minimum(on_left, on_right)
             sides += 0.65 * (_beside(leftness, far) - _beside(leftness, -far))
             sides += 0.4 * (_beside(known_left, close) + _beside(known_right, -close) - 1)
+            scores[link] += float(self._alignment[link] - 0.7) * momentum
             shifted = _beside(evidence.score, normal if self._to_edge > 0 else -normal)
             scores[link] += trust * sides + abs(self._to_edge) * (shifted - _beside(evidence.score))
 
