@@ -5,13 +5,13 @@ contributions:
   commands:
     - id: napari-sleuth.trace
       title: Trace outlines with a live-wire
-      python_name: napari_sleuth.widgets.trace:TracePanel
+      python_name: napari_sleuth.widgets:TracePanel
     - id: napari-sleuth.detect
       title: Detect more objects like these
-      python_name: napari_sleuth.widgets.detect:DetectPanel
+      python_name: napari_sleuth.widgets:DetectPanel
     - id: napari-sleuth.search
       title: Search for similar images
-      python_name: napari_sleuth.widgets.search:SearchPanel
+      python_name: napari_sleuth.widgets:SearchPanel
     - id: napari-sleuth.sample_coins
       title: Open the coins sample
       python_name: napari_sleuth.samples.outlines:coins

@@ -147,10 +147,6 @@ class Plane:
         """Map the layer's (..., ndim) data coordinates to (..., 2) pixel positions."""
         return (np.asarray(data)[..., self.axes] + 0.5) / self._factors[list(self.axes)] - 0.5
 
-    def from_world(self, position: ArrayLike) -> np.ndarray:
-        """Map one world position, such as the cursor's, to (row, column)."""
-        return self.from_data(self.layer.world_to_data(position))
-
     @property
     def _factors(self) -> np.ndarray:
         return np.asarray(self.layer.downsample_factors[self.level][: self.ndim], float)
