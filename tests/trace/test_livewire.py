@@ -3,9 +3,12 @@ import numpy as np
 import pytest
 import zarr
 from planted import CENTRE, COMPASS, disc, off_circle, texture
+from scipy.spatial.distance import directed_hausdorff
 
 from napari_sleuth import LiveWire
 from napari_sleuth.livewire.cooling import PathCooling
+from napari_sleuth.livewire.grid import digital_line
+from napari_sleuth.livewire.smoothing import smooth_path
 
 
 def outline(image, anchors=COMPASS, **options):
@@ -238,3 +241,23 @@ def test_cooling_needs_both_time_and_redraws():
     assert frozen_at(0.1, 30).tolist() == [0, 49]
     assert frozen_at(0.01, 30) is None
     assert frozen_at(5, 10) is None
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_smoothing_keeps_a_path_connected_near_and_inside(seed):
+    random = np.random.default_rng(seed)
+    path = digital_line(random.integers(0, 30, (random.integers(2, 9), 2)))
+    smooth = smooth_path(path, (30, 30))
+    assert smooth[[0, -1]].tolist() == path[[0, -1]].tolist()
+    assert (np.abs(np.diff(smooth, axis=0)).max(axis=1) == 1).all()
+    assert 0 <= smooth.min() <= smooth.max() < 30
+    assert max(directed_hausdorff(*pair)[0] for pair in [(path, smooth), (smooth, path)]) < 1.5
+
+
+def test_smoothing_removes_wiggles_and_keeps_a_curve():
+    angles = np.linspace(0, np.pi, 300)
+    radii = 40 + np.sin(28 * angles)
+    wiggly = digital_line(50 + radii[:, None] * np.c_[np.sin(angles), np.cos(angles)])
+    before, after = (np.hypot(*(p - 50).T) - 40 for p in (wiggly, smooth_path(wiggly, (99, 99))))
+    assert after.std() < 0.6 * before.std()
+    assert abs(after.mean()) < 0.15

@@ -59,7 +59,8 @@ def test_random_costs_match_scipy(height, width, cheapest, seed):
 @pytest.mark.parametrize(
     "options", [{}, {"costs": "published"}, {"feature": "dark ridge"}, {"training": False}]
 )
-def test_wires_match_scipy(options, rng):
+def test_wires_match_scipy_before_smoothing(options, rng, monkeypatch):
+    monkeypatch.setattr("napari_sleuth.livewire.wire.smooth_path", lambda path, shape: path)
     image = texture((200, 270, 3))
     image[:70] = 128  # ties, which get straightened
     wire = LiveWire(image, **options)

@@ -14,6 +14,7 @@ from .evidence import Feature, faintest, gather
 from .grid import LENGTHS, TILE, digital_line
 from .published import PublishedCosts
 from .search import PathSearch
+from .smoothing import smooth_path
 
 Preset = Literal["adaptive", "published"]
 
@@ -118,7 +119,10 @@ class LiveWire:
         if self._search is None:
             costs = self._costs(self.path)
             self._search = PathSearch(self._image.shape, seed, costs.levels, costs.prices)
-        return self._search.path_to(target, progress)
+        path = self._search.path_to(target, progress)
+        # A neurite's or a vessel's bends are what is being measured.
+        smooth = self._preset == "adaptive" and self._feature == "edge"
+        return smooth_path(path, self._image.shape) if smooth else path
 
     def close(self, progress: Progress = silent) -> np.ndarray:
         """Run the wire back to the first anchor, and return the (n, 2) outline.
