@@ -34,8 +34,8 @@ _CLUSTERS_A_DETECTOR, _FEWEST_CLUSTERS = 3, 600
 # Discovery searches half-octaves to save time; its detectors then search quarter-octaves.
 _LEVELS_PER_OCTAVE, _DETECTION_LEVELS = 2, 4
 _SMALLEST_PATCH, _DETECTION_OVERHANG = 16, (2, 2)
-# The smallest patch is this many tokens across, which become this many channels of this spread.
-_TOKENS, _TOKEN_CHANNELS, _TOKEN_SPREAD, _TOKEN_IMAGES = 4, 48, 0.3, 100
+# The smallest patch is this many tokens across, which become this many channels that saturate here.
+_TOKENS, _TOKEN_CHANNELS, _TOKEN_LIMIT, _TOKEN_IMAGES = 4, 48, 0.3, 100
 _TOKENS_AN_IMAGE = 30
 
 
@@ -169,7 +169,7 @@ def _learn_tokens(
     results = parallel_map(read, [sources[i] for i in chosen], "Running DINOv2", progress)
     # Unreadable files are reported later, when all are read.
     samples = [tokens for _, tokens in successes(results, lambda message: None)]
-    return learn_tokens(pitch, samples, _TOKEN_CHANNELS, _TOKEN_SPREAD)
+    return learn_tokens(pitch, samples, _TOKEN_CHANNELS, _TOKEN_LIMIT)
 
 
 def _middle_tokens(features: Features, pitch: float, source: Source) -> np.ndarray:

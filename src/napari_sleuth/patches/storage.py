@@ -37,7 +37,8 @@ def write_detectors(path: PathLike, features: Features, detectors: Sequence[Dete
         "version": VERSION,
         "features": {name: value for name, value in asdict(features).items() if name != "tokens"},
         "tokens": [
-            {"model": t.model, "pitch": t.pitch, "shape": t.projection.shape} for t in tokens
+            {"model": t.model, "pitch": t.pitch, "limit": t.limit, "shape": t.projection.shape}
+            for t in tokens
         ],
         "detectors": [_entry(detector, tokens) for detector in detectors],
     }
@@ -110,7 +111,9 @@ def _read(archive: zipfile.ZipFile) -> tuple[Features, list[Detector]]:
         return array
 
     tokens = [
-        Tokens(str(entry["model"]), float(entry["pitch"]), take(entry["shape"]))
+        Tokens(
+            str(entry["model"]), float(entry["pitch"]), take(entry["shape"]), float(entry["limit"])
+        )
         for entry in header.get("tokens", ())
     ]
     for entry in header["detectors"]:
@@ -158,7 +161,8 @@ def _check_detector(detector: Detector, features: Features) -> None:
     probes, tokens = detector.probes.shape[1], detector.tokens
     _require(
         depth == features.depth
-        and (not tokens or (tokens.projection.ndim == 2 and 1 <= tokens.pitch <= 2**_MOST_OCTAVES))
+        and (not tokens or (tokens.projection.ndim == 2 and 0 < tokens.limit <= 1))
+        and (not tokens or 0.5 <= tokens.pitch <= 2**_MOST_OCTAVES)
         and templates > 0
         and 0 < min(rows, columns) <= max(rows, columns) <= _MOST_CELLS
         and (detector.bias.shape, detector.extent.shape) == ((templates,), (templates, 2))

@@ -9,6 +9,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import product
+from typing import cast
 
 import numpy as np
 from scipy import linalg
@@ -35,11 +36,14 @@ class Tokens:
         The side of a token, in the pixels that `Features.steps` counts.
     projection : (channels, features + 1) array
         Its last column is an offset.
+    limit : float
+        Channels saturate here, or a few examples would match only their closest look-alikes.
     """
 
     model: str
     pitch: float
     projection: np.ndarray
+    limit: float
 
     def __len__(self) -> int:
         return len(self.projection)
@@ -58,24 +62,25 @@ class Tokens:
         start = np.floor(box[:2] / pitch / grid).astype(int) - 1
         stop = np.ceil(box[2:] / pitch / grid).astype(int) + 1
         start, tokens = read_tokens(scene, pitch, start * grid, stop * grid)
-        channels = tokens @ self.projection[:, :-1].T + self.projection[:, -1]
+        channels = self.limit * np.tanh(tokens @ self.projection[:, :-1].T + self.projection[:, -1])
         return View(np.ascontiguousarray(channels.transpose(2, 0, 1)), start * pitch, 0, pitch)
 
 
 def learn_tokens(
-    pitch: float, samples: Iterable[np.ndarray], channels: int, spread: float
+    pitch: float, samples: Iterable[np.ndarray], channels: int, limit: float
 ) -> Tokens:
     """Project (n, features) tokens on the axes along which they vary most.
 
-    Each array of samples weighs the same. The channels' mean standard deviation is `spread`.
+    Each array of samples weighs the same. The projections' mean variance is 1.
     """
     parts = [part.astype(np.float32) for part in samples if len(part)]
     mean = np.mean([part.mean(0) for part in parts], axis=0)
     scatter = sum((part - mean).T @ (part - mean) / len(part) for part in parts) / len(parts)
     variances, axes = (each[..., -channels:] for each in linalg.eigh(scatter))
     scales = (variances.clip(0) + _SHRINKAGE * variances.mean() + 1e-6) ** -_WHITENING
-    matrix = axes.T * scales[:, None] * spread / np.sqrt((variances * scales**2).mean() + 1e-12)
-    return Tokens(dinov2.fingerprint(), pitch, np.c_[matrix, -matrix @ mean].astype(np.float32))
+    matrix = axes.T * scales[:, None] / np.sqrt((variances * scales**2).mean() + 1e-12)
+    projection = np.c_[matrix, -matrix @ mean].astype(np.float32)
+    return Tokens(dinov2.fingerprint(), pitch, projection, limit)
 
 
 def tokens_in(scene: Scene, pitch: float, box: np.ndarray) -> np.ndarray:
@@ -113,5 +118,6 @@ def read_tokens(
 def _tile(scene: "weakref.ref[Scene]", model: str, pitch: float, *corners: int) -> np.ndarray:
     box, step = np.multiply(corners, pitch), pitch / dinov2.PATCH
     shape = np.subtract(corners[2:], corners[:2]) * dinov2.PATCH
-    planes = scene().view(box, [step]).sample(box[:2], np.eye(2) * step, shape)  # type: ignore[union-attr]
+    view = cast(Scene, scene()).view(box, [step])
+    planes = view.sample(box[:2], np.eye(2) * step, shape.tolist())
     return dinov2.feature_map(to_picture(planes)).astype(np.float16)

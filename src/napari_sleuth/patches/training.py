@@ -35,8 +35,8 @@ _ASPECT_RANGE = 3.5
 _REGION_SIDE, _MOST_AREA, _MOST_REGIONS, _BACKGROUND_REGIONS = 20, 6000, 80, 30
 _SIZE_PENALTY, _COLOUR_PENALTY, _BORDER_PENALTY = 0.08, 0.25, 0.6
 _OVERHANG, _OVERLAP = 0.3, 0.7
-# A thing is this many tokens across, which become this many channels of this spread.
-_TOKENS, _TOKEN_CHANNELS, _TOKEN_SPREAD, _TOKEN_REGIONS = 4, 12, 0.1, 20
+# A thing is this many tokens across, which become this many channels that saturate here.
+_TOKENS, _TOKEN_CHANNELS, _TOKEN_LIMIT, _TOKEN_REGIONS = 4, 12, 0.1, 20
 
 
 def train_detectors(
@@ -248,7 +248,7 @@ def _learn_tokens(regions: list[Region], side: float, progress: Progress) -> Tok
         boxes = region.right[contains(region.box, centres(region.right))]
         things += [tokens_in(region.scene, pitch, box) for box in boxes]
     samples = [np.concatenate(part) for part in (things, rest) if part]
-    return learn_tokens(pitch, samples, _TOKEN_CHANNELS, _TOKEN_SPREAD)
+    return learn_tokens(pitch, samples, _TOKEN_CHANNELS, _TOKEN_LIMIT)
 
 
 def _background_cells(features: Features, step: float, region: Region) -> list[np.ndarray]:
