@@ -9,6 +9,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import platformdirs
+
 if TYPE_CHECKING:
     import pandas as pd
 
@@ -36,6 +38,13 @@ def atomic_write(path: PathLike) -> Iterator[Path]:
         raise
     finally:
         draft.unlink(missing_ok=True)
+
+
+def cache_folder() -> Path:
+    """Return the user's cache folder, or the one that NAPARI_SLEUTH_CACHE names."""
+    return Path(
+        os.environ.get("NAPARI_SLEUTH_CACHE") or platformdirs.user_cache_dir("napari-sleuth")
+    )
 
 
 def check_size(size: int, most: int, what: str = "it") -> None:

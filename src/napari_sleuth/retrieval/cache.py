@@ -1,13 +1,11 @@
 """Where indexes go in the user's cache folder."""
 
-import os
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-import platformdirs
-
+from ..files import cache_folder
 from .collection import digest
 from .storage import MANIFEST, read_manifest
 
@@ -33,10 +31,3 @@ def cache_path(origin: Mapping[str, Any], features: list[str]) -> Path:
         while read_manifest(path)["origin"].get("folder") != origin.get("folder"):
             path = path.with_name(digest(path.name))
     return path
-
-
-def cache_folder() -> Path:
-    """Return the user's cache folder, or the one that NAPARI_SLEUTH_CACHE names."""
-    return Path(
-        os.environ.get("NAPARI_SLEUTH_CACHE") or platformdirs.user_cache_dir("napari-sleuth")
-    )

@@ -11,7 +11,7 @@ from napari.layers import Image as ImageLayer
 from napari.layers import Shapes
 
 from ... import patches  # whose learners are slow to import, so they load in the background
-from ...files import PathLike
+from ...files import PathLike, cache_folder
 from ...patches import Detectors
 from ...patches.boxes import BOX
 from ...progress import Progress
@@ -117,8 +117,6 @@ def discover(
     others = None if background is None else sources(background)[0]
 
     def learn(progress: Progress) -> Detectors:
-        from ...retrieval.cache import cache_folder  # its package is slow to import
-
         progress("Preparing", 0, 0)
         options.setdefault("checkpoint", cache_folder() / "discoveries")
         bank = patches.discover_patches(own, others, progress=progress, **options)

@@ -11,11 +11,10 @@ from qtpy.QtCore import Qt, Signal
 from qtpy.QtWidgets import QGridLayout, QMenu, QPushButton, QWidget
 from superqt import QElidingLabel
 
-from ...files import PathLike
+from ...files import PathLike, cache_folder
 from ...images import dinov2
 from ...progress import Progress
 from ...retrieval import Index, build_index, open_index
-from ...retrieval.cache import cache_folder
 from ...retrieval.features import BUILT_IN, DEFAULT_FEATURES
 from ...samples.collection import write_collection
 from ...viewer.layers import default_image, own_layers
