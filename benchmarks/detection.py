@@ -1,18 +1,19 @@
 """Score box detectors on real images: average precision at IoU 0.5, and the time they take.
 
-Usage: detection.py DATASET [TOOL ...]      TOOL: template, dlib, ours (default: all)
+Usage: detection.py DATASET [TOOL ...]      TOOL: template, dlib, ours, ours-deep
 
 DATASET holds images/ and boxes.csv (split, image, label, top, left, bottom, right). "5 boxes"
 trains on the first five boxes of a label, and leaves the other objects in those images unboxed, as
-a user would. The peers need the packages Multi-Template-Matching and dlib-bin.
+a user would. The peers need the `benchmarks` extra. ours-deep runs only if it is named.
 """
 
 import sys
-import time
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from measuring import timed
 from PIL import Image
 
 from napari_sleuth import train_detectors
@@ -65,12 +66,17 @@ def dlib(images, boxes):
     return detect
 
 
-def ours(images, boxes):
-    detectors = train_detectors(images, boxes, warn=lambda _: None)
+def ours(images, boxes, features="hog"):
+    detectors = train_detectors(images, boxes, features=features, warn=lambda _: None)
     return lambda image: detectors.detect(image, -np.inf, 100)[[*BOX, "score"]].to_numpy(float)
 
 
-TOOLS = {"template": template, "dlib": dlib, "ours": ours}
+TOOLS = {
+    "template": template,
+    "dlib": dlib,
+    "ours": ours,
+    "ours-deep": partial(ours, features="dinov2"),
+}
 
 
 def average_precision(found, truth):
@@ -101,12 +107,9 @@ def evaluate(dataset, tool, label, examples):
     test = table[table.split == "test"]
     examples = load(train.image.unique(), train)
     images, truth = load(test.image.unique(), test[test.label == label])
-    start = time.perf_counter()
-    detect = tool(*examples)
-    trained = time.perf_counter()
-    found = [detect(image) for image in images]
-    per_image = (time.perf_counter() - trained) / len(found)
-    return average_precision(found, truth), trained - start, per_image
+    training, detect = timed(tool, *examples)
+    detection, found = timed(list, map(detect, images))
+    return average_precision(found, truth), training, detection / len(found)
 
 
 def main(dataset, tools):
@@ -122,4 +125,4 @@ def main(dataset, tools):
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]), sys.argv[2:] or TOOLS)
+    main(Path(sys.argv[1]), sys.argv[2:] or list(TOOLS)[:3])

@@ -1,18 +1,17 @@
 """Score patch discovery by how well its detectors describe scenes.
 
-Usage: discovery.py DATASET [lda | svm]
+Usage: discovery.py DATASET [lda | svm] [hog | dinov2]
 
 DATASET holds train/SCENE/*.jpg and test/SCENE/*.jpg. Discovery sees the shuffled training images
 and no labels. Its 1,000 best detectors describe every image, and a linear SVM on those descriptions
 names the scene of each test image.
 """
 
-import resource
 import sys
-import time
 from pathlib import Path
 
 import numpy as np
+from measuring import peak_mb, timed
 from PIL import Image
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import Normalizer, StandardScaler
@@ -30,14 +29,13 @@ def load(folder):
     ]
 
 
-def main(dataset, method="lda"):
+def main(dataset, method="lda", features="hog"):
     train, train_scenes = load(Path(dataset, "train"))
     test, test_scenes = load(Path(dataset, "test"))
-    start = time.perf_counter()
-    detectors = discover_patches(train, n_detectors=1000, method=method)
-    seconds = time.perf_counter() - start
-    megabytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss >> 10
-    print(f"{method}: {len(detectors)} detectors in {seconds:.0f} s, {megabytes} MB", flush=True)
+    seconds, detectors = timed(
+        discover_patches, train, n_detectors=1000, method=method, features=features
+    )
+    print(f"{len(detectors)} detectors in {seconds:.0f} s, {peak_mb():.0f} MB", flush=True)
     with threadpool_limits(1):
         described = np.array(list(parallel_map(detectors.describe, train + test)))
     classifier = make_pipeline(StandardScaler(), Normalizer(), LinearSVC(C=3))
