@@ -3,7 +3,7 @@
 import faulthandler
 import resource
 import time
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass, field
 from functools import partial
 from pkgutil import resolve_name
@@ -57,7 +57,8 @@ def measure(interface, feature, folder, repeat):
         figures.warm = _typical(case, watch)
     if repeat and interface == "api":
         for name, peer in resolve_name("cases.peers:PEERS").get(feature, {}).items():
-            figures.peers[name] = _typical(partial(peer, folder), partial(nullcontext, [])).seconds
+            with suppress(RuntimeError):  # dlib refuses boxes of varied shape
+                figures.peers[name] = _typical(partial(peer, folder), watch).seconds
     if interface == "panel":
         resolve_name("cases.window:the_viewer")().close()
     return figures

@@ -100,9 +100,9 @@ def test_the_svm_agrees_with_liblinear(rng):
 def test_whitening_and_lda_agree_with_the_sample_covariance(rng):
     cells = ndimage.gaussian_filter(rng.normal(size=(300, 300, 2)), (0.6, 0.6, 0)) + 3
     cells[..., 1] += np.roll(cells[..., 0], 1, axis=1)
-    background = Background([cells.astype(np.float32)], (2, 3), 0)
-    samples = windows(cells, (2, 3)).reshape(-1, 12)
-    assert background.covariance_of(np.eye(12)) == pytest.approx(np.cov(samples.T), abs=0.02)
+    background = Background([cells.astype(np.float32)], (3, 25), 0)
+    samples = windows(cells, (3, 25)).reshape(-1, 150)
+    assert background.covariance_of(np.eye(150)) == pytest.approx(np.cov(samples.T), abs=0.02)
     whitened = background.whiten(samples)
     weights, bias = background.filters(whitened[:1])
     np.testing.assert_allclose(samples @ weights[0] + bias, whitened @ whitened[0], atol=0.01)

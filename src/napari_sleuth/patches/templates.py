@@ -6,7 +6,6 @@ from functools import cache
 from operator import itemgetter
 
 import numpy as np
-from scipy import linalg
 
 from .examples import MIRROR, Example, posed_size, turn, window_for
 from .features import Features
@@ -183,7 +182,7 @@ class TemplateFitter:
         samples -= mean
         gram = (samples @ samples.T).astype(float)
         gram += (_CORRECTOR_RIDGE * gram.diagonal().mean() + 1e-6) * np.eye(len(gram))
-        filters = linalg.solve(gram, targets - targets.mean(0), assume_a="pos").T @ samples
+        filters = np.linalg.solve(gram, targets - targets.mean(0)).T.astype(np.float32) @ samples
         return filters, targets.mean(0) - filters @ mean
 
     def _colour_model(self, template: Template) -> tuple[np.ndarray, np.ndarray]:
@@ -204,5 +203,5 @@ class TemplateFitter:
         scatter = (colours - mean).T @ (colours - mean)
         scatter += _COLOUR_PRIOR * self._background(shape).covariance_of(pooling)
         covariance = scatter / (len(colours) + 2) + _COLOUR_NOISE**2 * np.eye(len(mean))
-        scaling = linalg.inv(linalg.cholesky(covariance * len(mean), lower=True))
+        scaling = np.linalg.inv(np.linalg.cholesky(covariance * len(mean)))
         return scaling @ pooling, -scaling @ mean

@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy import fft, linalg
+from scipy import fft
 
 from ..images import tiles
 
@@ -57,9 +57,9 @@ class Background:
         last = last.transpose(0, 3, 1, 2, 4).reshape(size, -1)
         for start in range(0, len(self.mean), size):
             left = self._forward(last[:, -size - start : -size])
-            root = linalg.cholesky(last[:, -size:] - left @ left.T, lower=True)
-            inverse = linalg.lapack.strtri(root, lower=True)[0]
-            self._bands.append(_Band(slice(start, start + size), left, root, inverse))
+            # SciPy has a BLAS of its own, whose idle threads would compete with NumPy's.
+            root = np.linalg.cholesky(last[:, -size:] - left @ left.T)
+            self._bands.append(_Band(slice(start, start + size), left, root, _invert_lower(root)))
 
     def whiten(self, windows: np.ndarray) -> np.ndarray:
         """Map windows to (n, features) rows in which background has mean 0 and covariance 1."""
@@ -87,6 +87,15 @@ class Background:
         for own, left, _, inverse in self._bands:
             solved[:, own] = (rows[:, own] - solved[:, : own.start] @ left.T) @ inverse.T
         return solved
+
+
+def _invert_lower(matrix: np.ndarray) -> np.ndarray:
+    """Invert a lower triangular matrix by halves, which is far less work than a general one."""
+    if (half := len(matrix) // 2) < 24:
+        return np.linalg.inv(matrix)
+    first, second = _invert_lower(matrix[:half, :half]), _invert_lower(matrix[half:, half:])
+    below = -second @ matrix[half:, :half] @ first
+    return np.block([[first, np.zeros_like(below.T)], [below, second]])
 
 
 def _autocorrelation(
