@@ -8,9 +8,8 @@ import pandas as pd
 
 from ..images import list_images
 from ..images.slides import Slide, is_slide
-from ..parallel import parallel_map
 from ..patches import Detectors
-from ..patches.sources import absolute, attempt, successes
+from ..patches.sources import attempt, attempt_each, successes
 from ..progress import Progress
 from .running import say
 
@@ -29,7 +28,7 @@ def detect_in(
     small = [file for file in dict.fromkeys(files) if file not in slides]
     # A slide's tiles are spread over the workers; small images go to them whole.
     results = [attempt(detect_in_slide, slide) for slide in slides]
-    results += parallel_map(partial(attempt, detect), absolute(small), "Detecting", progress)
+    results += attempt_each(detect, small, "Detecting", progress)
     names = [*map(str, slides), *map(str, small)]
     return {names[number]: hits for number, hits in successes(results, say)}
 

@@ -156,7 +156,6 @@ def discover(
 
     with job(output, report, scheduler=scheduler) as progress:
         bank = discover_patches(
-            # The workers of a cluster have working folders of their own.
             images,
             background,
             count,

@@ -16,7 +16,7 @@ from .pyramid import Level, pyramid
 from .scanning import tile_boxes
 from .scenes import Scene
 from .scoring import FilterBank
-from .sources import Source, attempt, successes
+from .sources import Source, attempt_each, successes
 
 WINDOW = (8, 8)
 OVERHANG = (1, 1)
@@ -106,7 +106,7 @@ def read_pages(
     random = np.random.default_rng(seed)
     chosen = random.permutation(len(sources))[:_MOST_PAGES]
     read = partial(_pages_of, features, levels, _MOST_PAGES // max(len(chosen), 1), seed)
-    results = parallel_map(partial(attempt, read), [sources[i] for i in chosen], stage, progress)
+    results = attempt_each(read, [sources[i] for i in chosen], stage, progress)
     pages = [
         Page(int(chosen[index]), *parts) for index, own in successes(results, warn) for parts in own
     ]

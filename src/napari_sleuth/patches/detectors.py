@@ -11,7 +11,6 @@ import pandas as pd
 from scipy.special import expit, logit
 
 from ..files import PathLike
-from ..parallel import parallel_map
 from ..progress import Progress, silent
 from .boxes import BOX, suppress
 from .detector import Detector
@@ -21,9 +20,8 @@ from .scenes import Scene
 from .sources import (
     Mirrored,
     Source,
-    absolute,
     as_sources,
-    attempt,
+    attempt_each,
     open_image,
     source_name,
     successes,
@@ -157,8 +155,8 @@ class Detectors:
         cannot be searched, and the others still are.
         """
         sources = as_sources(images)
-        search = partial(attempt, partial(self.detect, threshold=threshold, limit=limit))
-        results = parallel_map(search, absolute(sources), "Detecting", progress)
+        search = partial(self.detect, threshold=threshold, limit=limit)
+        results = attempt_each(search, sources, "Detecting", progress)
         tables = [
             table.assign(image=source_name(sources[index]) or index)
             for index, table in successes(results, warn)

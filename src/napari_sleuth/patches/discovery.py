@@ -23,7 +23,16 @@ from .detectors import Detectors
 from .features import Features, uses_tokens
 from .ranking import distinct, rank_scores
 from .scenes import Scene, count_channels
-from .sources import Source, absolute, as_sources, attempt, open_image, source_name, successes
+from .sources import (
+    Source,
+    absolute,
+    as_sources,
+    attempt,
+    attempt_each,
+    open_image,
+    source_name,
+    successes,
+)
 from .tokens import Tokens, learn_tokens, tokens_in
 from .trainers import TRAINERS, LdaTrainer, SvmTrainer
 
@@ -125,9 +134,7 @@ def discover_patches(
             )
         others = None
         if background is not None:
-            others = read(
-                absolute(as_sources(background)), stage="Reading background", progress=progress
-            )
+            others = read(as_sources(background), stage="Reading background", progress=progress)
             if not others:
                 raise ValueError("The background images are all smaller than a patch.")
         trainer = TRAINERS[method](others or pages, shared=others is None)
@@ -165,8 +172,8 @@ def _learn_tokens(
     sources: Sequence[Source], features: Features, pitch: float, seed: int, progress: Progress
 ) -> Tokens:
     chosen = np.random.default_rng(seed).permutation(len(sources))[:_TOKEN_IMAGES]
-    read = partial(attempt, partial(_middle_tokens, features, pitch))
-    results = parallel_map(read, [sources[i] for i in chosen], "Running DINOv2", progress)
+    read = partial(_middle_tokens, features, pitch)
+    results = attempt_each(read, [sources[i] for i in chosen], "Running DINOv2", progress)
     # Unreadable files are reported later, when all are read.
     samples = [tokens for _, tokens in successes(results, lambda message: None)]
     return learn_tokens(pitch, samples, _TOKEN_CHANNELS, _TOKEN_LIMIT)

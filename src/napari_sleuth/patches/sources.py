@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
@@ -9,6 +10,8 @@ import numpy as np
 
 from ..files import PathLike
 from ..images import Image, check_image, list_images, read_image
+from ..parallel import parallel_map
+from ..progress import Progress
 
 Source = Image | PathLike
 Result = TypeVar("Result")
@@ -49,6 +52,13 @@ def attempt(function: Callable[[Source], Result], source: Source) -> Result | Ex
         if not (name := source_name(source)):
             raise
         return ValueError(str(error) if Path(name).name in str(error) else f"{name}: {error}")
+
+
+def attempt_each(
+    function: Callable[[Source], Result], sources: Iterable[Source], stage: str, progress: Progress
+) -> Iterator[Result | Exception]:
+    """Yield the `attempt` on each image, made in parallel."""
+    return parallel_map(partial(attempt, function), absolute(sources), stage, progress)
 
 
 def successes(

@@ -11,9 +11,8 @@ import pandas as pd
 
 from ...files import PathLike
 from ...images import list_images, read_image
-from ...parallel import parallel_map
 from ...patches import write_boxes
-from ...patches.sources import attempt, successes
+from ...patches.sources import attempt_each, successes
 from ...progress import Progress
 from ..jobs import Job, Steps, some
 from ..showing import WHOLE_CANVAS, look_at
@@ -79,8 +78,8 @@ def count_folder(session: DetectSession, folder: PathLike, output: PathLike | No
 
     def work(progress: Progress) -> Counts:
         files = [folder] if folder.is_file() else list(list_images(folder))
-        search = partial(attempt, partial(bank.detect, threshold=threshold))
-        results = parallel_map(search, files, "Detecting", progress)
+        search = partial(bank.detect, threshold=threshold)
+        results = attempt_each(search, files, "Detecting", progress)
         read = {str(files[number]): hits for number, hits in successes(results, notes.append)}
         found = pd.concat(read, names=["image", None]).reset_index("image")
         found = found.reset_index(drop=True).rename(columns={"detector": "label"})
