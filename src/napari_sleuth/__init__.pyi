@@ -1,5 +1,5 @@
+from .finder.rays import outline_objects as outline_objects
 from .livewire import LiveWire as LiveWire
-from .objects import outline_objects as outline_objects
 from .patches import Detectors as Detectors
 from .patches import discover_patches as discover_patches
 from .patches import find_doublets as find_doublets

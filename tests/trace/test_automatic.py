@@ -12,7 +12,7 @@ from scipy import ndimage
 from skimage import data, draw
 
 from napari_sleuth import LiveWire, add_contour, fill_labels, measure_outlines, outline_objects
-from napari_sleuth import objects as objects_module
+from napari_sleuth.finder import rays as objects_module
 from napari_sleuth.livewire.bands import cheapest_path
 from napari_sleuth.viewer.trace.automatic import between_job, carry_job, rest_job
 from napari_sleuth.viewer.trace.commands import filling

@@ -38,7 +38,7 @@ def rest_job(viewer: ViewerModel, image: ImageLayer, shapes: Shapes, all_slices:
 
     def work(progress: Progress) -> tuple[Shapes, Labels | None]:
         progress("Preparing", 0, 0)
-        from ...objects import ObjectFinder  # slow to import, and plain tracing never needs it
+        from ...finder.rays import ObjectFinder  # slow to import; plain tracing never needs it
 
         pixels = {plane: plane.pixels for plane in planes}
         finder = ObjectFinder([(pixels[p], c) for p in planes for c in known[p]], progress)

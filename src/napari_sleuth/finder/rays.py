@@ -9,14 +9,14 @@ import shapely
 from numpy.typing import ArrayLike
 from scipy.special import expit
 
-from .images import Image, check_image, tiles
-from .images.blocks import cached
-from .livewire.bands import Ellipse, rays
-from .livewire.blobs import blobs
-from .livewire.contours import Contour
-from .livewire.outliner import Fit, Outliner
-from .patches import Detectors, train_detectors
-from .progress import Progress, silent, track
+from ..images import Image, check_image, tiles
+from ..images.blocks import cached
+from ..livewire.bands import Ellipse, rays
+from ..livewire.blobs import blobs
+from ..livewire.contours import Contour
+from ..livewire.outliner import Fit, Outliner
+from ..patches import Detectors, train_detectors
+from ..progress import Progress, silent, track
 
 MOST_EXAMPLES = 30
 MOST_OVERLAP = 0.3
