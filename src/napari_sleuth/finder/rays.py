@@ -9,7 +9,7 @@ import shapely
 from numpy.typing import ArrayLike
 from scipy.special import expit
 
-from ..images import Image, check_image, tiles
+from ..images import Pixels, check_image, tiles
 from ..images.blocks import cached
 from ..livewire.bands import Ellipse, rays
 from ..livewire.blobs import blobs
@@ -27,7 +27,7 @@ class ObjectFinder:
     """Finds and outlines the objects that are like some examples, each an image and a contour."""
 
     def __init__(
-        self, examples: Sequence[tuple[Image, Contour]], progress: Progress = silent
+        self, examples: Sequence[tuple[Pixels, Contour]], progress: Progress = silent
     ) -> None:
         examples = [(image, contour) for image, contour in examples if contour.closed]
         if not examples:
@@ -52,7 +52,7 @@ class ObjectFinder:
         self._detectors = _train_on_boxes(examples, progress)
 
     def find(
-        self, image: Image, known: Sequence[Contour] = (), progress: Progress = silent
+        self, image: Pixels, known: Sequence[Contour] = (), progress: Progress = silent
     ) -> list[tuple[Contour, float]]:
         """Return the new objects of an image, best first, each with a score from 0.5 to 1."""
         hits = self._detectors.detect(image, progress=progress)
@@ -71,7 +71,7 @@ class ObjectFinder:
                 fits.append((fit.contour, float(expit(odds))))
         return _without_overlaps(sorted(fits, key=lambda fit: -fit[1]), known)
 
-    def _blobs(self, image: Image, progress: Progress) -> Iterator[Ellipse]:
+    def _blobs(self, image: Pixels, progress: Progress) -> Iterator[Ellipse]:
         radius, outliner = np.sqrt(self._area / np.pi), self._outliner
         margin = int(4 * radius)
         for tile in track(list(tiles(image.shape, TILE)), "Looking for blobs", progress):
@@ -138,7 +138,7 @@ def outline_objects(
     return pd.DataFrame(rows, columns=["outline", "score", "area"])
 
 
-def _train_on_boxes(examples: Sequence[tuple[Image, Contour]], progress: Progress) -> Detectors:
+def _train_on_boxes(examples: Sequence[tuple[Pixels, Contour]], progress: Progress) -> Detectors:
     images = {id(image): image for image, _ in examples}
     boxes = [
         [np.add(shapely.Polygon(c.vertices).bounds, 0.5) for own, c in examples if own is image]

@@ -1,12 +1,12 @@
 """Image files, arrays, intensities and tiles: one copy for all three tools."""
 
-from .arrays import Image, check_image, tiles
+from .arrays import Pixels, check_image, tiles
 from .intensity import IntensityRange, intensity_range, to_unit
 from .reading import list_images, read_image
 
 __all__ = [
-    "Image",
     "IntensityRange",
+    "Pixels",
     "check_image",
     "intensity_range",
     "list_images",

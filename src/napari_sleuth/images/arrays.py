@@ -6,7 +6,7 @@ from typing import Any, Protocol
 import numpy as np
 
 
-class Image(Protocol):
+class Pixels(Protocol):
     """A (rows, columns) or (rows, columns, channels) array: NumPy, dask, zarr or the like."""
 
     @property
@@ -16,7 +16,7 @@ class Image(Protocol):
     def __getitem__(self, key: Any, /) -> Any: ...
 
 
-def check_image(image: Any) -> Image:
+def check_image(image: Any) -> Pixels:
     """Return the image without loading it, or raise an error that says what is wrong with it.
 
     Of a multiscale image, which is a sequence of ever smaller arrays, return the first level.

@@ -5,7 +5,7 @@ from itertools import product
 
 import numpy as np
 
-from .arrays import Image
+from .arrays import Pixels
 
 BLOCK = 512
 CACHE_BYTES = 64 * 2**20
@@ -14,7 +14,7 @@ CACHE_BYTES = 64 * 2**20
 class BlockCache:
     """An image that keeps the blocks it last read, because each lazy read is slow however small."""
 
-    def __init__(self, image: Image) -> None:
+    def __init__(self, image: Pixels) -> None:
         self.shape, self.dtype = tuple(image.shape), np.dtype(image.dtype)
         block_bytes = BLOCK**2 * int(np.prod(self.shape[2:])) * self.dtype.itemsize
 
@@ -35,6 +35,6 @@ class BlockCache:
         return pixels
 
 
-def cached(image: Image) -> Image:
+def cached(image: Pixels) -> Pixels:
     """Return an image from which small windows are quick to read."""
     return image if isinstance(image, np.ndarray | BlockCache) else BlockCache(image)

@@ -5,7 +5,7 @@ from itertools import product
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .arrays import Image
+from .arrays import Pixels
 
 IntensityRange = tuple[float, float] | tuple[np.ndarray, np.ndarray]
 
@@ -14,7 +14,7 @@ OUTLIER_SHARE = 0.001
 
 
 def intensity_range(
-    image: Image, *, windows: int = 8, samples: int = 2**16, per_channel: bool = False
+    image: Pixels, *, windows: int = 8, samples: int = 2**16, per_channel: bool = False
 ) -> IntensityRange:
     """Return the (low, high) values of an image, leaving out hot pixels, NaN and infinity.
 
@@ -55,7 +55,7 @@ def to_unit(block: ArrayLike, limits: IntensityRange, *, clip: bool = True) -> n
         return unit.astype(np.float32, copy=False)
 
 
-def _sample(image: Image, windows: int, samples: int) -> np.ndarray:
+def _sample(image: Pixels, windows: int, samples: int) -> np.ndarray:
     """Return (n, channels) pixels from all over the image."""
     spans = []
     for length in image.shape[:2]:

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 from scipy import ndimage
 
-from ..images import Image, intensity_range, to_unit
+from ..images import Pixels, intensity_range, to_unit
 
 REACH = 256
 # Stretch a channel further, and its noise would drown the channels that show something.
@@ -36,7 +36,7 @@ class Channels:
     """
 
     def __init__(
-        self, image: Image, centre: tuple[int, int], reach: int = REACH, *, opponents: bool
+        self, image: Pixels, centre: tuple[int, int], reach: int = REACH, *, opponents: bool
     ) -> None:
         self._image = image
         self.shape = image.shape[:2]
@@ -70,7 +70,7 @@ class Channels:
             self._mixing[:3, :3] = OPPONENTS
         self.noise = float(np.linalg.norm(noise if self._mixing is None else self._mixing * noise))
 
-    def of(self, image: Image) -> Self:
+    def of(self, image: Pixels) -> Self:
         """Return another image with the same channels, under this exposure."""
         other = copy(self)
         other._image, other.shape = image, image.shape[:2]

@@ -8,7 +8,7 @@ import numpy as np
 import shapely
 from scipy import ndimage
 
-from ..images import Image
+from ..images import Pixels
 from . import bands
 from .channels import Channels
 from .contours import TOLERANCE, Contour, simplify
@@ -65,7 +65,7 @@ class Outliner:
     """
 
     def __init__(
-        self, examples: Sequence[tuple[Image, Contour, np.ndarray]], feature: Feature = "edge"
+        self, examples: Sequence[tuple[Pixels, Contour, np.ndarray]], feature: Feature = "edge"
     ) -> None:
         # Importing these takes a second, which opening the panel should not wait for.
         from sklearn.linear_model import LogisticRegression
@@ -101,13 +101,13 @@ class Outliner:
         self._typical_odds = float(np.mean(features[on] @ self._weights + self._bias))
         self._typical_contrast = float(np.median([contrast for _, contrast in described]))
 
-    def insideness(self, image: Image, rows: slice, columns: slice) -> np.ndarray:
+    def insideness(self, image: Pixels, rows: slice, columns: slice) -> np.ndarray:
         """Return a window's colours along the line from the examples' outside to their inside."""
         size = rows.stop - rows.start, columns.stop - columns.start
         planes = self._channels.of(image).read(rows.start, columns.start, *size)
         return np.tensordot(self._inwards, planes, 1).astype(np.float32)
 
-    def fit(self, image: Image, band: np.ndarray, closed: bool = True) -> Fit:
+    def fit(self, image: Pixels, band: np.ndarray, closed: bool = True) -> Fit:
         """Return the minimal path along a band."""
         colours, edges = self._sample(image, band)
         features, contrast = self._describe(colours, edges)
@@ -135,7 +135,7 @@ class Outliner:
             cut_off=beyond[path].mean(),
         )
 
-    def _sample(self, image: Image, band: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def _sample(self, image: Pixels, band: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return the colours along a band, and the live-wire's own scores for running across it."""
         positions = band.clip(0, np.subtract(image.shape[:2], 1))
         top, left = corner = np.floor(positions.min(axis=(0, 1))).astype(int)
@@ -168,7 +168,7 @@ class Outliner:
         return np.stack(features, axis=-1), float(contrast)
 
 
-def _off_image(band: np.ndarray, image: Image, border: int) -> np.ndarray:
+def _off_image(band: np.ndarray, image: Pixels, border: int) -> np.ndarray:
     outside = (band < border - 0.5) | (band > np.subtract(image.shape[:2], border + 0.5))
     return outside[..., 0] | outside[..., 1]
 

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 import shapely
 
-from ..images import Image
+from ..images import Pixels
 from . import bands
 from .channels import Channels
 from .contours import Contour
@@ -20,7 +20,7 @@ LEAST_SUPPORT = -2.5
 class Carrier:
     """Fits a contour to other slices, with costs learned where the user traced it."""
 
-    def __init__(self, traced: Sequence[tuple[Image, Contour]], feature: Feature = "edge") -> None:
+    def __init__(self, traced: Sequence[tuple[Pixels, Contour]], feature: Feature = "edge") -> None:
         contour = traced[0][1]
         radius = np.sqrt(shapely.Polygon(contour.vertices).area / np.pi) if contour.closed else 12
         self._reach = float(np.clip(0.6 * radius, 3, 16))
@@ -31,12 +31,12 @@ class Carrier:
             examples += [(image, own, band + shift * sideways) for shift in (-1, 0, 1)]
         self._outliner = Outliner(examples, feature)
 
-    def carry(self, contour: Contour, source: Image, target: Image) -> Contour | None:
+    def carry(self, contour: Contour, source: Pixels, target: Pixels) -> Contour | None:
         """Return a contour of `source` as it is in `target`, or None if the object is gone."""
         shift = _motion(contour, source, target)
         return self.refit(contour.line + shift, contour.closed, target)
 
-    def refit(self, line: np.ndarray, closed: bool, image: Image) -> Contour | None:
+    def refit(self, line: np.ndarray, closed: bool, image: Pixels) -> Contour | None:
         """Return the boundary near a line, or None if there is none like the traced one."""
         for _ in range(2):
             fit = self._outliner.fit(image, bands.normals(line, closed, self._reach), closed)
@@ -58,7 +58,7 @@ def blend(first: Contour, second: Contour, share: float) -> np.ndarray:
     return np.vstack([line, line[:1]]) if first.closed else line
 
 
-def _motion(contour: Contour, source: Image, target: Image) -> np.ndarray:
+def _motion(contour: Contour, source: Pixels, target: Pixels) -> np.ndarray:
     """Return how far the object has moved, by matching the picture of it."""
     top, left = corner = np.floor(contour.vertices.min(axis=0)).astype(int) - 4
     height, width = size = np.ceil(contour.vertices.max(axis=0)).astype(int) + 5 - corner

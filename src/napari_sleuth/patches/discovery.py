@@ -10,7 +10,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from ..files import PathLike
-from ..images import Image
+from ..images import Pixels
 from ..parallel import parallel_map
 from ..progress import Progress, silent
 from .boxes import around, clip
@@ -49,8 +49,8 @@ _TOKENS_AN_IMAGE = 30
 
 
 def discover_patches(
-    images: PathLike | Image | Sequence[Source],
-    background: PathLike | Image | Sequence[Source] | None = None,
+    images: PathLike | Pixels | Sequence[Source],
+    background: PathLike | Pixels | Sequence[Source] | None = None,
     n_detectors: int = 200,
     *,
     method: str = "lda",

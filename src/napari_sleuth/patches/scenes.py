@@ -7,7 +7,7 @@ from functools import cached_property
 import cv2
 import numpy as np
 
-from ..images import Image, IntensityRange, intensity_range, tiles, to_unit
+from ..images import IntensityRange, Pixels, intensity_range, tiles, to_unit
 from .boxes import around, centres, sizes
 from .sources import Source, open_image
 
@@ -117,14 +117,14 @@ class Scene:
 class _FirstChannels:
     """An image without its alpha channel, which stays as lazy as the image is."""
 
-    def __init__(self, image: Image, count: int) -> None:
+    def __init__(self, image: Pixels, count: int) -> None:
         self._image, self.shape, self.dtype = image, (*image.shape[:2], count), image.dtype
 
     def __getitem__(self, key: tuple[slice, slice]) -> np.ndarray:
         return np.atleast_3d(np.asarray(self._image[key]))[..., : self.shape[2]]
 
 
-def count_channels(image: Image) -> int:
+def count_channels(image: Pixels) -> int:
     """Return the number of an image's channels, not counting an opaque alpha channel."""
     count = image.shape[2] if len(image.shape) == 3 else 1
     if count not in (2, 4):

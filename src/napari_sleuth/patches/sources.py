@@ -9,11 +9,11 @@ from typing import TypeVar
 import numpy as np
 
 from ..files import PathLike
-from ..images import Image, check_image, list_images, read_image
+from ..images import Pixels, check_image, list_images, read_image
 from ..parallel import parallel_map
 from ..progress import Progress
 
-Source = Image | PathLike
+Source = Pixels | PathLike
 Result = TypeVar("Result")
 
 
@@ -22,13 +22,13 @@ def source_name(source: Source) -> str:
     return os.fspath(source) if isinstance(source, str | os.PathLike) else ""
 
 
-def open_image(source: Source) -> Image:
+def open_image(source: Source) -> Pixels:
     """Return an image given as an array or as the path of a file."""
     name = source_name(source)
     return check_image(read_image(name) if name else source)
 
 
-def as_sources(images: PathLike | Image | Sequence[Source]) -> list[Source]:
+def as_sources(images: PathLike | Pixels | Sequence[Source]) -> list[Source]:
     """List the files of a folder, the slices of a stack or the items of a sequence."""
     if isinstance(images, str | os.PathLike):
         return [images] if Path(images).is_file() else [*list_images(images)]
@@ -80,7 +80,7 @@ def successes(
 class Mirrored:
     """The left-right mirror image of an image, as lazy as that is. zarr takes no negative step."""
 
-    def __init__(self, image: Image) -> None:
+    def __init__(self, image: Pixels) -> None:
         self._image, self.shape, self.dtype = image, image.shape, image.dtype
 
     def __getitem__(self, key: tuple[slice, slice]) -> np.ndarray:
@@ -92,9 +92,9 @@ class Mirrored:
 class _Slice:
     """One image of a stack. Indexing a zarr array would load all of it."""
 
-    def __init__(self, stack: Image, index: int) -> None:
+    def __init__(self, stack: Pixels, index: int) -> None:
         self._stack, self._index = stack, index
         self.shape, self.dtype = stack.shape[1:], stack.dtype
 
-    def __getitem__(self, key: tuple[slice, ...]) -> Image:
+    def __getitem__(self, key: tuple[slice, ...]) -> Pixels:
         return self._stack[self._index, *key]

@@ -12,8 +12,8 @@ import numpy as np
 
 from ..files import PathLike
 from ..images import (
-    Image,
     IntensityRange,
+    Pixels,
     check_image,
     intensity_range,
     list_images,
@@ -45,7 +45,7 @@ class Item:
 
     name: str
     stamp: str
-    load: Callable[[], Image] | None = None
+    load: Callable[[], Pixels] | None = None
     place: Any = None
 
     @property
@@ -99,7 +99,7 @@ def from_stack(stack: Any, progress: Progress = silent) -> Collection:
     return from_regions(f"stack {digest(np.asarray(stack[0]))}", slices, progress)
 
 
-def from_tiles(name: str, image: Image, size: int, progress: Progress = silent) -> Collection:
+def from_tiles(name: str, image: Pixels, size: int, progress: Progress = silent) -> Collection:
     """Return the square tiles of an image, which are read one at a time."""
     image = check_image(image)
     regions = [
@@ -141,7 +141,7 @@ def from_regions(name: str, regions: Sequence[Item], progress: Progress = silent
     return Collection(items, {"name": name, "dtype": dtypes[0], "limits": limits})
 
 
-def part_of(array: Any, key: Any = None) -> Image:
+def part_of(array: Any, key: Any = None) -> Pixels:
     """Return part of an array, or the array itself without loading it."""
     return array if key is None else array[key]
 
@@ -169,7 +169,7 @@ def file_stamp(file: Path) -> str:
     return f"{status.st_size} {status.st_mtime_ns}"
 
 
-def content_stamp(image: Image) -> str:
+def content_stamp(image: Pixels) -> str:
     """Return a hash of an image, which is read tile by tile."""
     parts = [digest(np.asarray(image[window])) for window in tiles(image.shape, TILE)]
     return digest(str(image.shape), *parts)

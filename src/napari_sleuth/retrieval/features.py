@@ -12,7 +12,7 @@ import numpy as np
 from joblib.func_inspect import get_func_code
 from numpy.typing import ArrayLike
 
-from ..images import Image, IntensityRange, dinov2
+from ..images import IntensityRange, Pixels, dinov2
 from ..progress import Progress, silent
 from . import descriptors
 from .collection import digest
@@ -87,7 +87,7 @@ class Encoder:
         """Return text that changes whenever the model does."""
         return digest(*(self.model[part] for part in sorted(self.model)))
 
-    def describe(self, image: Image, limits: IntensityRange | None = None) -> Arrays:
+    def describe(self, image: Pixels, limits: IntensityRange | None = None) -> Arrays:
         """Return all that can be measured in an image without knowing the collection."""
         shown = to_picture(image, limits)
         picture = stretch(shown) if limits is None else shown

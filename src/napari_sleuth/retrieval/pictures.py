@@ -5,7 +5,7 @@ import math
 import cv2
 import numpy as np
 
-from ..images import Image, IntensityRange, check_image, intensity_range, tiles, to_unit
+from ..images import IntensityRange, Pixels, check_image, intensity_range, tiles, to_unit
 from ..images.reading import on_white
 
 MOST_PIXELS = 272**2
@@ -14,7 +14,7 @@ THUMBNAIL_SIDE = 192
 TILE = 2048
 
 
-def to_picture(image: Image, limits: IntensityRange | None = None) -> np.ndarray:
+def to_picture(image: Pixels, limits: IntensityRange | None = None) -> np.ndarray:
     """Return an image as (rows, columns, 3) uint8 of a moderate size.
 
     `limits` are the values shown as black and white. By default they are the image's own.

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from ..files import PathLike
-from ..images import Image, check_image, read_image
+from ..images import Pixels, check_image, read_image
 from .catalogue import Catalogue
 from .collection import content_stamp, file_stamp, name_in
 from .features import Encoder, column, unit_vectors
@@ -67,7 +67,7 @@ class QueryReader:
         image = read_image(file, at_least=None if self.encoder.describers else MOST_PIXELS)
         return self._from_image(number, image)
 
-    def _from_image(self, number: int, image: Image) -> Query:
+    def _from_image(self, number: int, image: Pixels) -> Query:
         origin = self.catalogue.origin
         limits = origin["limits"] if np.dtype(image.dtype).name == origin.get("dtype") else None
         row = self.encoder.encode(self.encoder.describe(image, limits))

@@ -11,7 +11,7 @@ from napari.layers import Image as ImageLayer
 from napari.layers import Layer
 from numpy.typing import ArrayLike
 
-from ..images import Image
+from ..images import Pixels
 
 
 def unwrap(model: Any) -> Any:
@@ -107,7 +107,7 @@ class Plane:
         return cls(unwrap(layer), (first, second), tuple(index.tolist()), level)
 
     @property
-    def pixels(self) -> Image:
+    def pixels(self) -> Pixels:
         """The (rows, columns[, RGB]) pixels. Nothing is loaded until they are sliced."""
         data = self.layer.data[self.level] if self.layer.multiscale else self.layer.data
         position = np.minimum(self.index // self._factors, np.array(data.shape[: self.ndim]) - 1)

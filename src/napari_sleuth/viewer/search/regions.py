@@ -11,7 +11,7 @@ from napari.components import ViewerModel
 from napari.layers import Image as ImageLayer
 from napari.layers import Shapes
 
-from ...images import Image
+from ...images import Pixels
 from ...progress import Progress
 from ...retrieval.collection import Collection, Item, from_regions, part_of, tile_boxes
 from ...retrieval.pictures import MOST_PIXELS
@@ -38,7 +38,7 @@ class Region:
         plane = self.plane
         return {"axes": [*map(int, plane.axes)], "index": [*plane.index], "box": [*self.box]}
 
-    def loader(self) -> Callable[[], Image]:
+    def loader(self) -> Callable[[], Pixels]:
         """Return a function for the pixels, at the coarsest level that shows enough of them."""
         corners, layer = np.reshape(self.box, (2, 2)), self.plane.layer
         factors = np.array(layer.downsample_factors)[:, list(self.plane.axes)]

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from ...images import Image
+from ...images import Pixels
 from ...livewire.contours import TOLERANCE
 from ...livewire.evidence import Feature
 from ...livewire.wire import LiveWire, Preset
@@ -34,6 +34,6 @@ class TraceSettings:
     simplify: float = TOLERANCE
     closed: bool = True
 
-    def wire(self, image: Image) -> LiveWire:
+    def wire(self, image: Pixels) -> LiveWire:
         """Return a new wire on an image."""
         return LiveWire(image, feature=self.feature, costs=self.costs, training=self.training)
