@@ -1,12 +1,12 @@
 from .finder.rays import outline_objects as outline_objects
+from .formats import read_boxes as read_boxes
+from .formats import write_boxes as write_boxes
 from .livewire import LiveWire as LiveWire
 from .patches import Detectors as Detectors
 from .patches import discover_patches as discover_patches
 from .patches import find_doublets as find_doublets
 from .patches import load_detectors as load_detectors
-from .patches import read_boxes as read_boxes
 from .patches import train_detectors as train_detectors
-from .patches import write_boxes as write_boxes
 from .progress import Cancelled as Cancelled
 from .progress import ProgressBar as ProgressBar
 from .retrieval import Index as Index

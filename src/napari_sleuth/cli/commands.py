@@ -114,7 +114,8 @@ def train(
       napari-sleuth train boxes.csv smears -o cells.detectors
       napari-sleuth train annotations/ smears --label Platelets -o platelets.detectors
     """
-    from ..patches import read_boxes, train_detectors
+    from ..formats import read_boxes
+    from ..patches import train_detectors
     from .inputs import boxes_by_image
 
     if output.exists() and output.samefile(boxes):

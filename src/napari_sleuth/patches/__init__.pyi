@@ -1,4 +1,3 @@
-from .annotations import read_boxes, write_boxes
 from .detector import Detector, Patch
 from .detectors import Detectors, load_detectors
 from .discovery import discover_patches
@@ -12,7 +11,5 @@ __all__ = [
     "discover_patches",
     "find_doublets",
     "load_detectors",
-    "read_boxes",
     "train_detectors",
-    "write_boxes",
 ]

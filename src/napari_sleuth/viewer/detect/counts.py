@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 
 from ...files import PathLike
+from ...formats import write_boxes
 from ...images import list_images, read_image
-from ...patches import write_boxes
 from ...patches.sources import attempt_each, successes
 from ...progress import Progress
 from ..jobs import Job, Steps, some

@@ -6,7 +6,8 @@ from napari.layers import Image as ImageLayer
 from napari.layers import Shapes
 
 from ...files import PathLike
-from ...patches import Detectors, load_detectors, read_boxes, write_boxes
+from ...formats import read_boxes, write_boxes
+from ...patches import Detectors, load_detectors
 from ..jobs import Job, some
 from ..planes import Plane
 from .boxes import box_layer, boxes_of_plane, layer_boxes, with_image_names

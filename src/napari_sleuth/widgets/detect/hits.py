@@ -9,7 +9,7 @@ from napari.layers import Image, Shapes
 from qtpy.QtCore import QTimer
 
 from ...files import PathLike
-from ...patches import write_boxes
+from ...formats import write_boxes
 from ...viewer.detect import actions, exchange
 from ...viewer.detect.counts import Counts, count_folder, count_layer
 from ...viewer.detect.hits import MOST_DRAWN, RIGHT, WRONG, Hits

@@ -9,7 +9,7 @@ from xml.etree.ElementTree import Element, SubElement
 
 import pandas as pd
 
-from ...files import atomic_write
+from ..files import atomic_write
 from .table import Row, check_count, image_shape, make_row
 
 _EDGES = ("ymin", "xmin", "ymax", "xmax")

@@ -10,11 +10,11 @@ from unicodedata import normalize
 import charset_normalizer
 import pandas as pd
 
-from ...images import read_image
-from ...images.slides import Slide, is_slide
-from ..boxes import BOX
-from ..marks import DEFAULT_LABEL
+from ..images import read_image
+from ..images.slides import Slide, is_slide
 
+BOX = ["top", "left", "bottom", "right"]
+DEFAULT_LABEL = "object"
 MOST_BOXES = 2_000_000
 _LARGEST = 1e9
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]

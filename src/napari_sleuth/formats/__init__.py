@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from ...files import PathLike, check_size
+from ..files import PathLike, check_size
 from .coco import read_coco, write_coco
 from .spreadsheet import read_spreadsheet, write_spreadsheet
 from .table import as_table, check_count, standard_table

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from ...files import FORMULA_STARTS, write_csv
+from ..files import FORMULA_STARTS, write_csv
 from .table import Row, check_count, make_row, read_text
 
 # Each set of columns, rows before columns, and what they hold. The first that a file has is used.

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from ...files import atomic_write, parse_json
+from ..files import atomic_write, parse_json
 from .table import Row, check_count, image_shape, make_row, read_text
 
 
