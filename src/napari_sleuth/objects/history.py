@@ -1,0 +1,88 @@
+"""Undo and redo, for every kind of action."""
+
+from collections import deque
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import NamedTuple
+
+from psygnal import Signal
+
+MOST_STEPS = 200
+
+Action = Callable[[], object]
+
+
+class _Step(NamedTuple):
+    name: str
+    changes: list[tuple[Action, Action]]
+
+
+class History:
+    """The user's actions in order. Whatever changes a model records how to undo and redo it."""
+
+    changed = Signal()
+
+    def __init__(self) -> None:
+        self._done: deque[_Step] = deque(maxlen=MOST_STEPS)
+        self._undone: list[_Step] = []
+        self._open: _Step | None = None
+        self._replaying = False
+
+    @property
+    def undo_name(self) -> str:
+        """The name of the step that `undo` would take back, or "" if there is none."""
+        return self._done[-1].name if self._done else ""
+
+    @property
+    def redo_name(self) -> str:
+        """The name of the step that `redo` would take again, or "" if there is none."""
+        return self._undone[-1].name if self._undone else ""
+
+    @contextmanager
+    def step(self, name: str) -> Iterator[None]:
+        """Make one step of all that is recorded in the block. The outermost block names it."""
+        if self._open is not None:
+            yield
+            return
+        self._open = step = _Step(name, [])
+        try:
+            yield
+        finally:
+            self._open = None
+            if step.changes:
+                self._done.append(step)
+                self._undone.clear()
+                self.changed.emit()
+
+    def record(self, name: str, undo: Action, redo: Action) -> None:
+        """Note a change that has just been made. What `undo` and `redo` change is not noted."""
+        if not self._replaying:
+            with self.step(name):
+                assert self._open is not None
+                self._open.changes.append((undo, redo))
+
+    def undo(self) -> str:
+        """Take the last step back, and return its name."""
+        if not self._done:
+            raise ValueError("There is nothing to undo.")
+        self._replay([undo for undo, _ in reversed(self._done[-1].changes)])
+        self._undone.append(self._done.pop())
+        self.changed.emit()
+        return self.redo_name
+
+    def redo(self) -> str:
+        """Take the step that was last undone again, and return its name."""
+        if not self._undone:
+            raise ValueError("There is nothing to redo.")
+        self._replay([redo for _, redo in self._undone[-1].changes])
+        self._done.append(self._undone.pop())
+        self.changed.emit()
+        return self.undo_name
+
+    def _replay(self, actions: list[Action]) -> None:
+        self._replaying = True
+        try:
+            for action in actions:
+                action()
+        finally:
+            self._replaying = False
