@@ -15,7 +15,8 @@ from skimage import data
 
 from napari_sleuth import Cancelled, build_index, open_index
 from napari_sleuth.images import read_image
-from napari_sleuth.retrieval import collection, extraction, index_vectors, storage, updating
+from napari_sleuth.retrieval import collection, index_vectors
+from napari_sleuth.retrieval.store import extraction, tables, updating
 
 QUICK = ["gist", "hsv"]
 VERSION_1 = Path(__file__).parent / "index-version-1.zip"
@@ -253,7 +254,7 @@ def test_two_processes_write_while_a_third_reads(tmp_path):
 
 def test_a_waiting_build_says_so_and_can_be_cancelled(photos, tmp_path):
     waiting = cancel_at("Waiting for another build of this index", 0)
-    with ThreadPoolExecutor() as pool, storage.locked(tmp_path / "index"), pytest.raises(Cancelled):
+    with ThreadPoolExecutor() as pool, tables.locked(tmp_path / "index"), pytest.raises(Cancelled):
         pool.submit(build_index, photos, QUICK, tmp_path / "index", progress=waiting).result()
 
 
@@ -292,11 +293,11 @@ def test_damage_to_any_file_is_named_and_a_build_repairs_it(photos, damage):
 @pytest.mark.parametrize("table", ["graph/neighbours", "columns/words", "starts/words", "items"])
 def test_tables_that_were_altered_along_with_their_checksums_are_refused(photos, table):
     path = build_index(photos, ["bow"]).path
-    manifest = storage.read_manifest(path)
+    manifest = tables.read_manifest(path)
     file = path / manifest["tables"] / manifest["arrays"][table]["file"]
     file.write_bytes(altered := file.read_bytes()[:-8] + b"\x7f" * 8)
     manifest["arrays"][table]["crc"] = zlib.crc32(altered)
-    storage.write_manifest(path, manifest)
+    tables.write_manifest(path, manifest)
     with pytest.raises(ValueError, match="is damaged"):
         open_index(path)
 

@@ -7,9 +7,11 @@ from scipy.stats import norm
 
 from napari_sleuth import rerank
 from napari_sleuth.retrieval import PublishedMethod
-from napari_sleuth.retrieval.published import diffuse, fused_graph, likelihood_weights, stationary
-from napari_sleuth.retrieval.spaces import MatrixSpace
-from napari_sleuth.retrieval.statistics import Statistics
+from napari_sleuth.retrieval.ranking.published.diffusion import diffuse
+from napari_sleuth.retrieval.ranking.published.fusion import fused_graph, stationary
+from napari_sleuth.retrieval.ranking.published.query_weights import likelihood_weights
+from napari_sleuth.retrieval.ranking.reliability import FeatureStatistics
+from napari_sleuth.retrieval.ranking.spaces import MatrixSpace
 
 SEEDS = st.integers(0, 1000)
 
@@ -65,7 +67,7 @@ def test_weights_are_likelihood_ratios():
     similar, dissimilar = np.array([[0.8, 0.1], [0.5, 0.2]]), np.array([[0.3, 0.2], [0.4, 0.1]])
     scores = np.array([0.7, 0.55])
     ratios = norm.pdf(scores, *similar.T) / norm.pdf(scores, *dissimilar.T)
-    weights = likelihood_weights(scores, Statistics(similar, dissimilar, np.ones(2)))
+    weights = likelihood_weights(scores, FeatureStatistics(similar, dissimilar, np.ones(2)))
     np.testing.assert_allclose(weights, ratios / ratios.sum())
 
 
@@ -74,7 +76,7 @@ def test_statistics_describe_similar_and_dissimilar_pairs(rng, labelled):
     groups = np.arange(200) // 4
     matrices = [1 - cosine_distances(clusters(rng, groups, noise)) for noise in (0.5, 0.7, 1)]
     pairs = np.arange(200).reshape(-1, 2) if labelled else None
-    statistics = Statistics.measure([MatrixSpace(matrix) for matrix in matrices], pairs)
+    statistics = FeatureStatistics.measure([MatrixSpace(matrix) for matrix in matrices], pairs)
     same = groups[:, None] == groups
     for m, matrix in enumerate(matrices):
         true = matrix[same & ~np.eye(200, dtype=bool)]

@@ -8,9 +8,9 @@ from scipy.spatial.distance import pdist, squareform
 
 from napari_sleuth import rerank
 from napari_sleuth.retrieval import PublishedMethod, index_vectors
-from napari_sleuth.retrieval.diffusion import ONWARD, Neighbourhood
-from napari_sleuth.retrieval.graph import Graph
-from napari_sleuth.retrieval.spaces import MatrixSpace
+from napari_sleuth.retrieval.ranking.neighbours import NeighbourGraph
+from napari_sleuth.retrieval.ranking.spaces import MatrixSpace
+from napari_sleuth.retrieval.ranking.walk import ONWARD, LocalWalk
 
 
 @pytest.mark.parametrize(("size", "noise"), [(2, 1.1), (4, 1.4), (10, 1.6), (81, 2.2)])
@@ -70,8 +70,8 @@ def test_pairs_settle_which_of_two_groupings_is_meant(rng):
 
 def test_diffusion_solves_its_linear_system(rng):
     space = MatrixSpace(1 - cosine_distances(rng.normal(size=(60, 8))).astype(np.float32))
-    graph = Graph.link([space], np.ones(1))
-    area = Neighbourhood(graph.neighbours, graph.closeness)
+    graph = NeighbourGraph.link([space], np.ones(1))
+    area = LocalWalk(graph.neighbours, graph.closeness)
     steps = np.zeros((60, 60))
     np.put_along_axis(steps, graph.neighbours, area.steps, 1)
     np.testing.assert_allclose(steps.sum(1), 1, rtol=1e-5)

@@ -7,10 +7,10 @@ from scipy import fft, sparse
 from scipy.spatial.distance import cdist
 from skimage import color, data
 
-from napari_sleuth.retrieval import descriptors, pictures
-from napari_sleuth.retrieval.descriptors import gist, hsv, sift, unit
-from napari_sleuth.retrieval.pictures import stretch, to_picture
-from napari_sleuth.retrieval.vocabulary import Vocabulary, vlad
+from napari_sleuth.retrieval.describing import descriptors, pictures
+from napari_sleuth.retrieval.describing.descriptors import gist, hsv, sift, unit
+from napari_sleuth.retrieval.describing.pictures import stretch, to_picture
+from napari_sleuth.retrieval.describing.vocabulary import Vocabulary, vlad
 
 CAT = to_picture(data.chelsea())
 

@@ -8,7 +8,7 @@ from napari_sleuth import build_index, open_index
 from napari_sleuth.progress import silent
 from napari_sleuth.samples.collection import collection
 from napari_sleuth.viewer.planes import camera
-from napari_sleuth.viewer.search.queries import ask
+from napari_sleuth.viewer.search.queries import query_from
 from napari_sleuth.viewer.search.regions import shapes_of, slices_of, tiles_of
 from napari_sleuth.viewer.search.results import reveal
 from napari_sleuth.viewer.showing import add_file
@@ -37,7 +37,7 @@ def slide(rng):
 
 
 def results(viewer, index, query, limit):
-    return list(index.search(ask(viewer, index, query).encode(), limit)["path"])
+    return list(index.search(query_from(viewer, index, query).encode(), limit)["path"])
 
 
 def box(row, column):
@@ -123,10 +123,10 @@ def test_what_cannot_be_searched_is_explained(viewer, slide, sample_index):
     with pytest.raises(ValueError, match="not a stack"):
         slices_of(viewer, layer)
     with pytest.raises(ValueError, match="“boxes” has no shapes"):
-        ask(viewer, sample_index, shapes)
+        query_from(viewer, sample_index, shapes)
     shapes.add(box(9, 9))
     with pytest.raises(ValueError, match="lies outside"):
-        ask(viewer, sample_index, shapes)
+        query_from(viewer, sample_index, shapes)
 
 
 def test_the_sample_is_an_rgb_stack(viewer):

@@ -3,7 +3,7 @@
 from .building import build_index, index_vectors
 from .index import Explanation, Index, open_index
 from .matrices import rerank
-from .published import PublishedMethod
+from .ranking.published import PublishedMethod
 
 __all__ = [
     "Explanation",

@@ -11,12 +11,12 @@ from numpy.typing import ArrayLike
 from ..files import PathLike
 from ..images import dinov2
 from ..progress import Progress, silent
-from . import storage
-from .cache import cache_path
 from .collection import Collection, Item, digest, from_folder, from_stack, name_in
-from .features import BUILT_IN, DEFAULT_FEATURES, Describer, Encoder
+from .describing.encoder import BUILT_IN, DEFAULT_FEATURES, Describer, Encoder
 from .index import Index
-from .updating import update
+from .store import tables
+from .store.cache import cache_path
+from .store.updating import update
 
 Vectors = Mapping[str, ArrayLike | Mapping[Any, ArrayLike]]
 Pairs = Iterable[Sequence[Any]]
@@ -73,14 +73,14 @@ def build_index(
         collection = from_folder(folder, full_size=bool(describers))
     else:
         collection = folder if isinstance(folder, Collection) else from_stack(folder, progress)
-    tables = {name: _table(name, given, collection) for name, given in vectors.items()}
+    given = {name: _table(name, one, collection) for name, one in vectors.items()}
     similar = None if pairs is None else _named_pairs(pairs, collection)
     if "dinov2" in features:
         progress("Loading DINOv2", 0, 0)
         dinov2.load_model()
     path = Path(path).expanduser() if path else cache_path(collection.origin, names)
-    with storage.locked(path, progress):
-        update(path, collection, encoder, tables, similar, progress)
+    with tables.locked(path, progress):
+        update(path, collection, encoder, given, similar, progress)
         return Index(path, describers)
 
 
@@ -108,15 +108,15 @@ def index_vectors(
     >>> index = index_vectors({"shape": shapes, "texture": textures})
     >>> index.search({"shape": shape, "texture": texture})
     """
-    tables = {name: np.asarray(table) for name, table in vectors.items()}
-    _check_names(list(tables), 0)
-    first = np.atleast_1d(next(iter(tables.values())))
+    given = {name: np.asarray(table) for name, table in vectors.items()}
+    _check_names(list(given), 0)
+    first = np.atleast_1d(next(iter(given.values())))
     names = [str(name) for name in (range(len(first)) if names is None else names)]
     if not names or len(set(names)) < len(names):
         raise ValueError("There must be at least one item, and no two with the same name.")
     origin = {"name": f"vectors {digest(names[0], first[:1])}"}
     collection = Collection([Item(name, "") for name in names], origin)
-    return build_index(collection, (), path, vectors=tables, pairs=pairs, progress=progress)
+    return build_index(collection, (), path, vectors=given, pairs=pairs, progress=progress)
 
 
 def _check_names(names: list[str], built_in: int) -> None:

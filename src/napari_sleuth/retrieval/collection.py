@@ -22,7 +22,7 @@ from ..images import (
 )
 from ..parallel import parallel_map
 from ..progress import Progress, silent
-from .pictures import MOST_PIXELS, TILE
+from .describing.pictures import MOST_PIXELS, TILE
 
 SMALLEST_TILE, MOST_TILES = 16, 10**6
 

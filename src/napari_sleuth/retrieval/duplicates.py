@@ -9,9 +9,9 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
 from ..progress import Progress, silent, track
-from .descriptors import unit
-from .ranking import Ranker
-from .spaces import blocks
+from .describing.descriptors import unit
+from .ranking.ranker import Ranker
+from .ranking.spaces import blocks
 
 CANDIDATES = 4
 THRESHOLD = 0.97

@@ -11,16 +11,16 @@ import pandas as pd
 
 from ..files import PathLike
 from ..progress import Progress, silent, track
-from . import layout, storage
-from .cache import cached_indexes
-from .catalogue import Catalogue
+from .describing.encoder import BUILT_IN, Describer, Encoder
+from .describing.pictures import decode_thumbnail
 from .duplicates import THRESHOLD, duplicate_groups
-from .features import BUILT_IN, Describer, Encoder
-from .matching import LONGEST_SHORTLIST, OUTSIDE
-from .pictures import decode_thumbnail
-from .published import PublishedMethod
 from .queries import QueryReader
-from .ranking import Query, Ranking
+from .ranking.matches import LONGEST_SHORTLIST, OUTSIDE
+from .ranking.published import PublishedMethod
+from .ranking.ranker import Query, Ranking
+from .store import layout, tables
+from .store.cache import cached_indexes
+from .store.catalogue import Catalogue
 
 
 @dataclass(frozen=True)
@@ -62,7 +62,7 @@ class Index:
 
     def __init__(self, path: Path, describers: Mapping[str, Describer] | None = None) -> None:
         self.path = path.resolve()
-        self._stored = stored = storage.read(self.path)
+        self._stored = stored = tables.read(self.path)
         try:
             self.origin: dict[str, Any] = stored.manifest["origin"]
             self.folder = Path(self.origin["folder"]) if "folder" in self.origin else None
@@ -72,7 +72,7 @@ class Index:
             self.skipped = {catalogue.path(n): why for n, why in stored.manifest["skipped"].items()}
             self._ranker = layout.read_ranker(stored)
         except (LookupError, TypeError, ValueError) as error:
-            raise storage.damaged(self.path, f"its tables do not fit together ({error})") from error
+            raise tables.damaged(self.path, f"its tables do not fit together ({error})") from error
         built_in = tuple(name for name in self.features if name in BUILT_IN)
         encoder = Encoder(built_in, describers or {}, stored.group("model"))
         spaces = zip(self.features, self._ranker.spaces, strict=True)
@@ -248,8 +248,8 @@ def open_index(
         If the index is damaged or was written by a newer release.
     """
     path = Path(path).expanduser().resolve()
-    path = path.parent if path.name == storage.MANIFEST else path
-    if not (path / storage.MANIFEST).exists():
+    path = path.parent if path.name == tables.MANIFEST else path
+    if not (path / tables.MANIFEST).exists():
         path = [path, *cached_indexes({"folder": str(path)})][-1]
     index = Index(path, describers)
     if folder is None:
@@ -257,8 +257,6 @@ def open_index(
     root = Path(folder).expanduser().resolve()
     if index.folder is None or not any((root / item.name).exists() for item in index.items):
         raise ValueError(f"{root} holds none of the indexed files, such as {index.items[0].name}.")
-    with storage.locked(path):
-        storage.write_manifest(
-            path, storage.read_manifest(path) | {"origin": {"folder": str(root)}}
-        )
+    with tables.locked(path):
+        tables.write_manifest(path, tables.read_manifest(path) | {"origin": {"folder": str(root)}})
     return Index(path, describers)

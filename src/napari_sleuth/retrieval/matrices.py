@@ -6,11 +6,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..progress import Progress, silent, track
-from .graph import Graph
-from .published import PublishedMethod
-from .ranking import Query, Ranker
-from .spaces import MatrixSpace
-from .statistics import Statistics
+from .ranking.neighbours import NeighbourGraph
+from .ranking.published import PublishedMethod
+from .ranking.ranker import Query, Ranker
+from .ranking.reliability import FeatureStatistics
+from .ranking.spaces import MatrixSpace
 
 
 def rerank(
@@ -45,8 +45,8 @@ def rerank(
     """
     spaces = [MatrixSpace(matrix) for matrix in _similarities(distances)]
     size = spaces[0].size
-    statistics = Statistics.measure(spaces, _check_pairs(pairs, size), progress)
-    graph = Graph.link(spaces, statistics.reliability, progress=progress)
+    statistics = FeatureStatistics.measure(spaces, _check_pairs(pairs, size), progress)
+    graph = NeighbourGraph.link(spaces, statistics.reliability, progress=progress)
     ranker = Ranker(spaces, statistics, graph)
     scores = np.zeros((size, size))
     for item in track(range(size), "Re-ranking", progress):

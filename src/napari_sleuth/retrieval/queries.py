@@ -11,12 +11,12 @@ import numpy as np
 
 from ..files import PathLike
 from ..images import Pixels, check_image, read_image
-from .catalogue import Catalogue
 from .collection import content_stamp, file_stamp, name_in
-from .features import Encoder, column, unit_vectors
-from .matching import OUTSIDE
-from .pictures import MOST_PIXELS
-from .ranking import Query
+from .describing.encoder import Encoder, column, unit_vectors
+from .describing.pictures import MOST_PIXELS
+from .ranking.matches import OUTSIDE
+from .ranking.ranker import Query
+from .store.catalogue import Catalogue
 
 
 @dataclass(frozen=True)

@@ -14,14 +14,14 @@ from napari.layers import Shapes
 from ...images import Pixels
 from ...progress import Progress
 from ...retrieval.collection import Collection, Item, from_regions, part_of, tile_boxes
-from ...retrieval.pictures import MOST_PIXELS
+from ...retrieval.describing.pictures import MOST_PIXELS
 from ..planes import Plane, transfer_all
 
 CONTEXT = 0.08  # of a shape's size, on each side
 
 
 @dataclass(frozen=True)
-class Region:
+class Crop:
     """A box on a plane: (top, left, bottom, right) in full-resolution pixels."""
 
     plane: Plane
@@ -58,7 +58,7 @@ def slices_of(viewer: ViewerModel, image: ImageLayer) -> Callable[[Progress], Co
     if image.ndim < 3:
         raise ValueError(f"“{image.name}” is one image, not a stack. Index its tiles or shapes.")
     regions = (
-        ("slice " + ", ".join(map(str, plane.position)), Region.whole(plane))
+        ("slice " + ", ".join(map(str, plane.position)), Crop.whole(plane))
         for plane in Plane.displayed(viewer, image).parallels()
     )
     return partial(_collect, f"slices of {image.name}", image.name, regions)
@@ -67,7 +67,7 @@ def slices_of(viewer: ViewerModel, image: ImageLayer) -> Callable[[Progress], Co
 def tiles_of(viewer: ViewerModel, image: ImageLayer, size: int) -> Callable[[Progress], Collection]:
     """Return a job that collects square tiles of the displayed slice."""
     plane = Plane.displayed(viewer, image)
-    regions = ((name, Region(plane, box)) for name, box in tile_boxes(_size(plane), size).items())
+    regions = ((name, Crop(plane, box)) for name, box in tile_boxes(_size(plane), size).items())
     return partial(_collect, f"{size} px tiles of {image.name}", image.name, regions)
 
 
@@ -82,13 +82,13 @@ def shapes_of(
 
 def under_shapes(
     viewer: ViewerModel, shapes: Shapes, image: ImageLayer, outlines: list[np.ndarray]
-) -> Iterator[Region | None]:
+) -> Iterator[Crop | None]:
     """Return the region round each outline of a Shapes layer, or None where it misses the image."""
     if not outlines:
         raise ValueError(f"“{shapes.name}” has no shapes. Draw one on the image first.")
     shown, extent = Plane.displayed(viewer, image), image.level_shapes[0][: image.ndim]
 
-    def region(outline: np.ndarray) -> Region | None:
+    def region(outline: np.ndarray) -> Crop | None:
         index = np.round(outline.mean(0)).astype(int)
         index[list(shown.axes)] = 0
         flat = outline[:, list(shown.axes)] + 0.5
@@ -97,13 +97,13 @@ def under_shapes(
         corners = np.clip(np.round([low - margin, high + margin]), 0, _size(shown)).astype(int)
         if np.any(corners[1] <= corners[0]) or np.any((index < 0) | (index >= extent)):
             return None
-        return Region(replace(shown, index=tuple(index.tolist())), tuple(corners.ravel().tolist()))
+        return Crop(replace(shown, index=tuple(index.tolist())), tuple(corners.ravel().tolist()))
 
     return map(region, transfer_all(outlines, shapes, image, viewer.dims.point))
 
 
 def _collect(
-    name: str, layer: str, regions: Iterator[tuple[str, Region]], progress: Progress
+    name: str, layer: str, regions: Iterator[tuple[str, Crop]], progress: Progress
 ) -> Collection:
     items = [Item(label, "", region.loader(), region.place) for label, region in regions]
     collection = from_regions(name, items, progress)

@@ -8,7 +8,7 @@ from ...retrieval import Index
 from ..layers import PREVIEW, remove_previews
 from ..planes import Plane, placement
 from ..showing import WHOLE_CANVAS, look_at
-from .regions import Region
+from .regions import Crop
 
 FRAME = "search result"
 
@@ -22,7 +22,7 @@ def reveal(viewer: ViewerModel, index: Index, item: int) -> None:
     plane = Plane(layer, tuple(place["axes"]), tuple(place["index"]))
     top, left, bottom, right = np.array(place["box"]) - 0.5
     corners = plane.to_data([(top, left), (top, right), (bottom, right), (bottom, left)])
-    if Region.whole(plane).place == place:
+    if Crop.whole(plane).place == place:
         look_at(viewer, layer, corners, WHOLE_CANVAS)
     else:
         _frame(viewer, corners, layer)

@@ -23,11 +23,11 @@ from ...images import read_image
 from ...images.reading import SUFFIXES
 from ...progress import Progress
 from ...retrieval import Explanation, Index
-from ...retrieval.ranking import Query
+from ...retrieval.ranking.ranker import Query
 from ...viewer.jobs import some
 from ...viewer.layers import default_image, remove_previews
 from ...viewer.planes import unwrap
-from ...viewer.search.queries import Question, ask, current_shapes
+from ...viewer.search.queries import PendingQuery, current_shapes, query_from
 from ...viewer.search.results import FRAME, reveal
 from ...viewer.showing import add_file
 from ..controls import SPACING, button
@@ -58,7 +58,7 @@ class SearchPanel(QWidget):
         self.viewer = unwrap(napari_viewer)
         self.index: Index | None = None
         self.marks: dict[int, bool] = {}
-        self._question: Question | None = None
+        self._pending: PendingQuery | None = None
         self.sources, self.strip, self.tabs = SourceBar(self.viewer), QueryStrip(), GalleryTabs()
         self.searches = JobRunner()
         self.size_slider = QSlider(Qt.Orientation.Horizontal, minimum=48, maximum=192, value=96)
@@ -90,11 +90,11 @@ class SearchPanel(QWidget):
             raise ValueError("There is nothing to search yet. Index a collection first.")
         if limit is not None and not 1 <= limit <= MOST_RESULTS:
             raise ValueError(f"The gallery shows 1 to {MOST_RESULTS:,} results, not {limit}.")
-        question = ask(self.viewer, index, query)
+        pending = query_from(self.viewer, index, query)
         marks = {index.number(x): True for x in right} | {index.number(x): False for x in wrong}
-        self._question = None
+        self._pending = None
         self.limit.setValue(limit or self.limit.value())
-        self._start(question, marks)
+        self._start(pending, marks)
 
     def _lay_out(self) -> None:
         viewer, files = self.viewer, " ".join(f"*{suffix}" for suffix in SUFFIXES)
@@ -154,14 +154,14 @@ class SearchPanel(QWidget):
         chosen = self._item is not None
         states = dict.fromkeys(self.buttons, self.index is not None)
         states |= dict.fromkeys(("More like this", "Open"), chosen)
-        states |= dict.fromkeys(("Right", "Wrong"), chosen and self._question is not None)
+        states |= dict.fromkeys(("Right", "Wrong"), chosen and self._pending is not None)
         for text, enabled in states.items():
             self.buttons[text].setEnabled(enabled)
 
     def _on_index(self, index: Index) -> None:
         self.searches.cancel()
         self.searches.say("")
-        self.index, self._question, self.marks = index, None, {}
+        self.index, self._pending, self.marks = index, None, {}
         self.strip.hide()
         remove_previews(self.viewer, FRAME)
         self.tabs.show_index(index)
@@ -196,14 +196,14 @@ class SearchPanel(QWidget):
         item, marks = self._item, dict(self.marks)
         if marks.pop(item, None) != right:
             marks[item] = right
-        if self._question is not None and self.tabs.gallery is not None:
-            self._start(self._question, marks, self.tabs.gallery.currentIndex().row() + right)
+        if self._pending is not None and self.tabs.gallery is not None:
+            self._start(self._pending, marks, self.tabs.gallery.currentIndex().row() + right)
 
     def _refresh(self) -> None:
-        if self._question is not None:
-            self._start(self._question, self.marks)
+        if self._pending is not None:
+            self._start(self._pending, self.marks)
 
-    def _start(self, question: Question, marks: dict[int, bool], row: int | None = None) -> None:
+    def _start(self, pending: PendingQuery, marks: dict[int, bool], row: int | None = None) -> None:
         """Search in the background, then highlight a row so that the user can go on marking."""
         index, limit = self.index, self.limit.value()
         assert index is not None
@@ -211,13 +211,13 @@ class SearchPanel(QWidget):
 
         def work(progress: Progress) -> tuple[Query, Explanation]:
             progress("Searching", 0, 0)
-            query = question.encode()
+            query = pending.encode()
             return query, index.explain(query, limit, right=right, wrong=wrong)
 
         def show(outcome: tuple[Query, Explanation]) -> None:
             query, found = outcome
-            self._question, self.marks = replace(question, encode=lambda: query), marks
-            self.strip.show_query(question.name, index.thumbnail(query), found.weights)
+            self._pending, self.marks = replace(pending, encode=lambda: query), marks
+            self.strip.show_query(pending.name, index.thumbnail(query), found.weights)
             self.tabs.show_results(found, marks)
             if (gallery := self.tabs.gallery) is not None and gallery.cards:
                 gallery.scrollToTop()

@@ -15,7 +15,7 @@ from ...files import PathLike, cache_folder
 from ...images import dinov2
 from ...progress import Progress
 from ...retrieval import Index, build_index, open_index
-from ...retrieval.features import BUILT_IN, DEFAULT_FEATURES
+from ...retrieval.describing.encoder import BUILT_IN, DEFAULT_FEATURES
 from ...samples.collection import write_collection
 from ...viewer.layers import default_image, own_layers
 from ...viewer.planes import unwrap

@@ -7,9 +7,9 @@ from typing import Self
 import numpy as np
 from scipy.special import digamma, ndtri
 
-from ..progress import Progress, silent, track
-from .fusion import NEAREST
-from .matching import Matches, match_items, standardise
+from ...progress import Progress, silent, track
+from .evidence import NEAREST
+from .matches import Matches, match_items, standardise
 from .spaces import COHORT, Space, blocks, spread_sample, top
 
 ANCHORS = 256
@@ -21,7 +21,7 @@ STAGE = "Weighing features"
 
 
 @dataclass(frozen=True)
-class Statistics:
+class FeatureStatistics:
     """What a collection shows of its features.
 
     Attributes

@@ -8,8 +8,8 @@ import faiss
 import numba
 import numpy as np
 
-from ..parallel import parallel_map
-from ..progress import Progress, silent, track
+from ...parallel import parallel_map
+from ...progress import Progress, silent, track
 from .descriptors import unit
 
 DIMENSIONS, CELLS, WORDS_PER_CELL = 64, 64, 128

@@ -9,16 +9,16 @@ from typing import Any
 
 import numpy as np
 
-from ..progress import Progress, track
-from . import layout, storage
-from .collection import Collection, Item, digest
+from ...progress import Progress, track
+from ..collection import Collection, Item, digest
+from ..describing.encoder import Arrays, Encoder, column, unit_vectors
+from ..ranking.neighbours import NeighbourGraph
+from ..ranking.ranker import Ranker
+from ..ranking.reliability import FeatureStatistics
+from ..ranking.spaces import EXACT_UP_TO, InvertedFile, VectorSpace, blocks
+from . import layout, tables
 from .extraction import SAMPLE, Extraction
-from .features import Arrays, Encoder, column, unit_vectors
-from .graph import Graph
-from .ranking import Ranker
-from .spaces import EXACT_UP_TO, Sketch, VectorSpace, blocks
-from .statistics import Statistics
-from .storage import DamagedIndexError, Stored, Writer
+from .tables import DamagedIndexError, StoredIndex, Writer
 
 
 def update(
@@ -88,7 +88,7 @@ def update(
     extraction.finish()
 
 
-def _compare(items: list[Item], old: Stored | None) -> tuple[np.ndarray, int]:
+def _compare(items: list[Item], old: StoredIndex | None) -> tuple[np.ndarray, int]:
     """Return each item's number in the old index, or -1, and how many were never tried."""
     known = {item.key: n for n, item in enumerate(layout.read_items(old))} if old else {}
     skipped = old.manifest["skipped"] if old else {}
@@ -102,10 +102,10 @@ def _recipe(collection: Collection, encoder: Encoder, vectors: Mapping[str, np.n
     return digest(json.dumps([encoder.recipe(), widths, collection.origin.get("limits")]))
 
 
-def _reusable(path: Path, recipe: str) -> Stored | None:
+def _reusable(path: Path, recipe: str) -> StoredIndex | None:
     with suppress(FileNotFoundError, DamagedIndexError):
-        if storage.read_manifest(path)["recipe"] == recipe:
-            return storage.read(path)
+        if tables.read_manifest(path)["recipe"] == recipe:
+            return tables.read(path)
     return None
 
 
@@ -129,30 +129,32 @@ def _write_rows(writer: Writer, rows: Iterable[Arrays | None]) -> np.ndarray:
 
 
 def _link(
-    written: Stored,
+    written: StoredIndex,
     manifest: dict[str, Any],
     items: list[Item],
-    old: Stored | None,
+    old: StoredIndex | None,
     previous: np.ndarray,
     progress: Progress,
 ) -> Ranker:
     """Return the ranker of the tables that were just written."""
     spaces = []
     for name in manifest["features"]:
-        table, sketch = layout.read_table(written, name, len(items)), None
-        if old and (sketch := layout.read_sketch(old, name)):
-            sketch = sketch.updated(table, previous, progress)
+        table, inverted_file = layout.read_table(written, name, len(items)), None
+        if old and (inverted_file := layout.read_inverted_file(old, name)):
+            inverted_file = inverted_file.updated(table, previous, progress)
         elif len(items) > EXACT_UP_TO:
             progress("Sorting vectors", 0, 0)
-            sketch = Sketch.learn(table).updated(table, np.full(len(items), -1), progress)
-        spaces.append(VectorSpace(table, sketch))
+            inverted_file = InvertedFile.learn(table).updated(
+                table, np.full(len(items), -1), progress
+            )
+        spaces.append(VectorSpace(table, inverted_file))
     if old and old.manifest["pairs"] == manifest["pairs"]:
         before = layout.read_ranker(old)
         statistics, old_graph = before.statistics, before.graph
     else:
         number = {item.name: n for n, item in enumerate(items)} if manifest["pairs"] else {}
         pairs = [[number[a], number[b]] for a, b in manifest["pairs"] if {a, b} <= number.keys()]
-        statistics = Statistics.measure(spaces, np.array(pairs) if pairs else None, progress)
+        statistics = FeatureStatistics.measure(spaces, np.array(pairs) if pairs else None, progress)
         old_graph = None
-    graph = Graph.link(spaces, statistics.reliability, old_graph, previous, progress)
+    graph = NeighbourGraph.link(spaces, statistics.reliability, old_graph, previous, progress)
     return Ranker(spaces, statistics, graph)

@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from .collection import Item
-from .features import column
-from .graph import Graph
-from .ranking import Ranker
-from .spaces import Sketch, VectorSpace
-from .statistics import Statistics
-from .storage import Stored, Writer
-from .vocabulary import WORDS
+from ..collection import Item
+from ..describing.encoder import column
+from ..describing.vocabulary import WORDS
+from ..ranking.neighbours import NeighbourGraph
+from ..ranking.ranker import Ranker
+from ..ranking.reliability import FeatureStatistics
+from ..ranking.spaces import InvertedFile, VectorSpace
+from .tables import StoredIndex, Writer
 
 
 def write_items(writer: Writer, items: list[Item]) -> None:
@@ -23,13 +23,13 @@ def write_items(writer: Writer, items: list[Item]) -> None:
     writer.append("items", np.frombuffer(text.encode(), np.uint8))
 
 
-def read_items(stored: Stored) -> list[Item]:
+def read_items(stored: StoredIndex) -> list[Item]:
     """Return the stored items, which cannot be loaded."""
     entries = json.loads(stored.arrays["items"].tobytes())
     return [Item(name, stamp, None, place) for name, stamp, place in entries]
 
 
-def read_table(stored: Stored, feature: str, size: int) -> Any:
+def read_table(stored: StoredIndex, feature: str, size: int) -> Any:
     """Return a feature's (items, dimensions) vectors. Those of BOW are sparse."""
     values = stored.arrays[f"columns/{column(feature)}"]
     if feature != "bow":
@@ -42,31 +42,35 @@ def read_table(stored: Stored, feature: str, size: int) -> Any:
     return table
 
 
-def read_sketch(stored: Stored, feature: str) -> Sketch | None:
-    """Return a feature's sketch, which only a large index has."""
+def read_inverted_file(stored: StoredIndex, feature: str) -> InvertedFile | None:
+    """Return a feature's inverted file, which only a large index has."""
     arrays = stored.group(f"sketches/{feature}")
-    return Sketch(**arrays) if arrays else None
+    return InvertedFile(**arrays) if arrays else None
 
 
 def write_ranker(writer: Writer, features: list[str], ranker: Ranker) -> None:
     """Store all of a ranker but its tables."""
     parts: dict[str, Any] = {"statistics": ranker.statistics, "graph": ranker.graph}
     for feature, space in zip(features, ranker.spaces, strict=True):
-        if isinstance(space, VectorSpace) and space.sketch:
-            parts[f"sketches/{feature}"] = space.sketch
+        if isinstance(space, VectorSpace) and space.inverted_file:
+            parts[f"sketches/{feature}"] = space.inverted_file
     for prefix, part in parts.items():
         writer.append_group(prefix, {one.name: getattr(part, one.name) for one in fields(part)})
 
 
-def read_ranker(stored: Stored) -> Ranker:
+def read_ranker(stored: StoredIndex) -> Ranker:
     """Return the stored ranker."""
-    graph = Graph(**stored.group("graph"))
+    graph = NeighbourGraph(**stored.group("graph"))
     spaces = [
-        VectorSpace(read_table(stored, name, len(graph.neighbours)), read_sketch(stored, name))
+        VectorSpace(
+            read_table(stored, name, len(graph.neighbours)), read_inverted_file(stored, name)
+        )
         for name in stored.manifest["features"]
     ]
     limits = [(graph.neighbours, len(graph.neighbours))]
-    limits += [(s.sketch.cells, len(s.sketch.centres)) for s in spaces if s.sketch]
+    limits += [
+        (s.inverted_file.cells, len(s.inverted_file.centres)) for s in spaces if s.inverted_file
+    ]
     if any(numbers.min() < -1 or numbers.max() >= limit for numbers, limit in limits):
         raise ValueError("it refers to items that it does not have")
-    return Ranker(spaces, Statistics(**stored.group("statistics")), graph)
+    return Ranker(spaces, FeatureStatistics(**stored.group("statistics")), graph)

@@ -6,13 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import expit
 
-from .diffusion import Neighbourhood
-from .fusion import fuse, query_weights
-from .graph import Graph, admit, nearest
-from .matching import OUTSIDE, Matches, match
+from .evidence import fuse, query_weights
+from .matches import OUTSIDE, Matches, match
+from .neighbours import NeighbourGraph, admit, nearest
 from .published import PublishedMethod
+from .reliability import FeatureStatistics
 from .spaces import Space, top
-from .statistics import Statistics
+from .walk import LocalWalk
 
 REACH = 500
 
@@ -50,8 +50,8 @@ class Ranker:
     """A collection's features with what was learned of them."""
 
     spaces: Sequence[Space]
-    statistics: Statistics
-    graph: Graph
+    statistics: FeatureStatistics
+    graph: NeighbourGraph
 
     def plain(self, query: Query, limit: int) -> Ranking:
         """Rank by the mean of the features' standard scores."""
@@ -85,7 +85,7 @@ class Ranker:
 
     def _neighbourhood(
         self, query: Query, marked: np.ndarray
-    ) -> tuple[np.ndarray, Neighbourhood, np.ndarray]:
+    ) -> tuple[np.ndarray, LocalWalk, np.ndarray]:
         """Return the items round the query (first it, then `marked`), their walk and weights."""
         graph = self.graph
         if query.vectors is None:
@@ -112,7 +112,7 @@ class Ranker:
             hosts, known = matches.items[near], matches.spread[:, 0] > 0
             offers = graph.seen_from(hosts, matches.similarities[:, near], known)
             admit(neighbours, closeness, place[hosts].astype(int), np.zeros_like(hosts), offers)
-        return items, Neighbourhood(neighbours, closeness), weights
+        return items, LocalWalk(neighbours, closeness), weights
 
     def _complete(
         self, query: Query, reached: Ranking, limit: int, dropped: Sequence[int] = ()

@@ -70,13 +70,17 @@ def match(
         How many good matches are needed.
     """
     pairs = list(zip(spaces, queries, strict=True))
-    if getattr(spaces[0], "sketch", None) is None or count > LONGEST_SHORTLIST:
+    if getattr(spaces[0], "inverted_file", None) is None or count > LONGEST_SHORTLIST:
         items = np.broadcast_to(np.arange(spaces[0].size), (len(own), spaces[0].size))
         background = similarities = np.stack([space.similarities(q) for space, q in pairs])
         others = valid = items != own[:, None]
     else:
         large = cast(list[tuple[VectorSpace, np.ndarray]], pairs)
-        lists = [s.sketch.shortlist(q, max(count, SHORTLIST) + 1) for s, q in large if s.sketch]
+        lists = [
+            s.inverted_file.shortlist(q, max(count, SHORTLIST) + 1)
+            for s, q in large
+            if s.inverted_file
+        ]
         items = np.sort(np.hstack(lists))
         valid = (items >= 0) & (items != own[:, None])
         valid[:, 1:] &= items[:, 1:] != items[:, :-1]

@@ -7,8 +7,8 @@ from zipfile import BadZipFile
 
 import numpy as np
 
-from .collection import digest
-from .features import Arrays
+from ..collection import digest
+from ..describing.encoder import Arrays
 
 
 class Journal:

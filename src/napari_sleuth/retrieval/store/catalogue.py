@@ -7,13 +7,13 @@ from functools import cached_property
 from numbers import Integral
 from typing import Any
 
-from .collection import Item, name_in
-from .matching import OUTSIDE
+from ..collection import Item, name_in
+from ..ranking.matches import OUTSIDE
 
 
 @dataclass(frozen=True)
 class Catalogue:
-    """Stored items, with the `Collection.origin` that their names are relative to."""
+    """StoredIndex items, with the `Collection.origin` that their names are relative to."""
 
     items: Sequence[Item]
     origin: Mapping[str, Any]

@@ -8,9 +8,9 @@ import faiss
 import numpy as np
 from scipy import sparse
 
-from ..progress import Progress, silent, track
-from .descriptors import unit
-from .vocabulary import kmeans
+from ...progress import Progress, silent, track
+from ..describing.descriptors import unit
+from ..describing.vocabulary import kmeans
 
 EXACT_UP_TO = 4000
 COHORT = 1024
@@ -57,8 +57,8 @@ class MatrixSpace:
 class VectorSpace:
     """Cosine similarities between the unit rows of a dense or sparse table."""
 
-    def __init__(self, table: Any, sketch: "Sketch | None" = None) -> None:
-        self.table, self.sketch = table, sketch
+    def __init__(self, table: Any, inverted_file: "InvertedFile | None" = None) -> None:
+        self.table, self.inverted_file = table, inverted_file
         self.size = table.shape[0]
 
     def rows(self, items: np.ndarray) -> np.ndarray:
@@ -80,7 +80,7 @@ Space = MatrixSpace | VectorSpace
 
 
 @dataclass(frozen=True)
-class Sketch:
+class InvertedFile:
     """Short copies of a large table's vectors, in which faiss finds likely neighbours.
 
     Attributes
@@ -100,7 +100,7 @@ class Sketch:
 
     @classmethod
     def learn(cls, table: Any) -> Self:
-        """Return an empty sketch that suits a table."""
+        """Return an empty file that suits a table."""
         from sklearn.utils.extmath import randomized_svd  # slow to import, and rarely needed
 
         size, dimensions = table.shape
@@ -115,7 +115,7 @@ class Sketch:
         return cls(np.ascontiguousarray(projection), centres, codes, np.zeros(0, np.int64))
 
     def updated(self, table: Any, previous: np.ndarray, progress: Progress = silent) -> Self:
-        """Return the sketch of `table`, whose rows had the numbers `previous`, or -1 if new."""
+        """Return the file for `table`, whose rows had the numbers `previous` (-1 if new)."""
         kept = previous >= 0
         codes = np.zeros((len(kept), self.codes.shape[1]), np.float16)
         cells = np.zeros(len(kept), np.int64)

@@ -8,14 +8,14 @@ from pathlib import Path
 
 import numpy as np
 
-from ..images import IntensityRange
-from ..parallel import parallel_map
-from ..progress import Progress
-from .collection import Item
-from .features import Arrays, Encoder
+from ...images import IntensityRange
+from ...parallel import parallel_map
+from ...progress import Progress
+from ..collection import Item
+from ..describing.encoder import Arrays, Encoder
+from ..ranking.spaces import spread_sample
 from .journal import Journal
-from .spaces import spread_sample
-from .storage import Stored
+from .tables import StoredIndex
 
 SAMPLE = 500
 
@@ -50,7 +50,7 @@ class Extraction:
         self._described: dict[str, Arrays] = {}
 
     def rows(
-        self, old: Stored | None, previous: np.ndarray
+        self, old: StoredIndex | None, previous: np.ndarray
     ) -> Generator[Arrays | None, None, None]:
         """Yield each item's row in order, or None if it is unreadable.
 

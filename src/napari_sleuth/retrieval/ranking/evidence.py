@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .matching import Matches
+from .matches import Matches
 
 NEAREST = 3
 

@@ -19,8 +19,8 @@ from typing import Any, BinaryIO
 import numpy as np
 from filelock import FileLock, Timeout
 
-from ..files import atomic_write, parse_json
-from ..progress import Progress, silent
+from ...files import atomic_write, parse_json
+from ...progress import Progress, silent
 
 VERSION = 1
 MANIFEST = "sleuth-index.json"
@@ -34,7 +34,7 @@ class DamagedIndexError(ValueError):
 
 
 @dataclass(frozen=True)
-class Stored:
+class StoredIndex:
     """The content of an index: JSON values and named arrays."""
 
     manifest: dict[str, Any]
@@ -92,12 +92,14 @@ def write_manifest(path: Path, manifest: dict[str, Any]) -> None:
         draft.write_text(json.dumps(manifest | {"checksum": _checksum(manifest)}, indent=1))
 
 
-def read(path: Path) -> Stored:
+def read(path: Path) -> StoredIndex:
     """Open an index. Large arrays are mapped, and the others are read and checked."""
     while True:
         manifest = read_manifest(path)
         try:
-            return Stored(manifest, _read_arrays(path / manifest["tables"], manifest["arrays"]))
+            return StoredIndex(
+                manifest, _read_arrays(path / manifest["tables"], manifest["arrays"])
+            )
         except (FileNotFoundError, ValueError, KeyError, TypeError) as error:
             # A build may have replaced the tables since the manifest was read.
             if read_manifest(path) == manifest:
@@ -137,11 +139,11 @@ class Writer:
         for name, array in arrays.items():
             self.append(f"{prefix}/{name}", array)
 
-    def written(self) -> Stored:
+    def written(self) -> StoredIndex:
         """Return the arrays written so far."""
         for file in self._files.values():
             file.flush()
-        return Stored({}, _read_arrays(self._folder, self._entries, check=False))
+        return StoredIndex({}, _read_arrays(self._folder, self._entries, check=False))
 
     def commit(self, manifest: dict[str, Any]) -> None:
         """Make these tables the index."""

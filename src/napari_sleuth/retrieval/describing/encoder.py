@@ -12,10 +12,10 @@ import numpy as np
 from joblib.func_inspect import get_func_code
 from numpy.typing import ArrayLike
 
-from ..images import IntensityRange, Pixels, dinov2
-from ..progress import Progress, silent
+from ...images import IntensityRange, Pixels, dinov2
+from ...progress import Progress, silent
+from ..collection import digest
 from . import descriptors
-from .collection import digest
 from .descriptors import unit
 from .pictures import encode_thumbnail, stretch, to_picture
 from .vocabulary import Vocabulary, vlad

@@ -10,10 +10,10 @@ SHARPNESS = 4.0
 ONWARD = 0.85
 SECOND_STEP = 0.1
 SWEEPS = 16
-BOND = 8
+MUTUAL_GAIN = 8
 
 
-class Neighbourhood:
+class LocalWalk:
     """A random walk on a small graph.
 
     Each item measures its neighbours' distance in units of the drop from its nearest to its
@@ -23,8 +23,8 @@ class Neighbourhood:
     Parameters
     ----------
     neighbours, closeness
-        As in `Graph`. A neighbour of -1 with a finite closeness lies outside this part, and a
-        walk that goes there is lost.
+        As in `NeighbourGraph`. A neighbour of -1 with a finite closeness lies outside this part,
+        and a walk that goes there is lost.
     """
 
     def __init__(self, neighbours: np.ndarray, closeness: np.ndarray) -> None:
@@ -38,9 +38,9 @@ class Neighbourhood:
 
     def scores(self, sources: Sequence[int]) -> np.ndarray:
         """Return how well each item goes with the sources, from 0 to 1."""
-        seeds, bond = np.max([self._circle(source) for source in sources], 0)
+        seeds, mutual = np.max([self._circle(source) for source in sources], 0)
         # Diffusion alone lets a tight group nearby outrank the one true match of a query.
-        scores = self.diffuse(seeds) * (1 + BOND * bond)
+        scores = self.diffuse(seeds) * (1 + MUTUAL_GAIN * mutual)
         return scores / scores.max()
 
     def diffuse(self, seeds: np.ndarray) -> np.ndarray:
@@ -58,10 +58,10 @@ class Neighbourhood:
         steps *= SECOND_STEP / (steps.sum(1, keepdims=True) + 1e-30)
         steps[1:] *= steps[0, first >= 0, None]
         reached = np.bincount(targets.ravel(), steps.ravel(), len(self.steps) + 1)[1:]
-        bond = np.bincount(targets[0], np.exp(-2 * (out[0] + back[0])), len(self.steps) + 1)[1:]
-        reached[source] = bond[source] = 1
+        mutual = np.bincount(targets[0], np.exp(-2 * (out[0] + back[0])), len(self.steps) + 1)[1:]
+        reached[source] = mutual[source] = 1
         # The root lets the whole circle speak. An item that is near everything says little.
-        return reached**0.25 / (1 + self.popularity) ** 2, bond
+        return reached**0.25 / (1 + self.popularity) ** 2, mutual
 
 
 @numba.njit(cache=True, nogil=True)

@@ -9,9 +9,9 @@ import numba
 import numpy as np
 from scipy import sparse
 
-from ..progress import Progress, silent, track
-from .fusion import fuse, query_weights, shares
-from .matching import Matches, match_items, standardise
+from ...progress import Progress, silent, track
+from .evidence import fuse, query_weights, shares
+from .matches import Matches, match_items, standardise
 from .spaces import Space, blocks, top
 
 NEIGHBOURS = 32
@@ -19,7 +19,7 @@ STRONG = 8
 
 
 @dataclass(frozen=True)
-class Graph:
+class NeighbourGraph:
     """Each item's nearest items, and what is needed to judge a newcomer from its side.
 
     Attributes
@@ -41,7 +41,7 @@ class Graph:
         cls,
         spaces: Sequence[Space],
         reliability: np.ndarray,
-        old: "Graph | None" = None,
+        old: "NeighbourGraph | None" = None,
         previous: np.ndarray | None = None,
         progress: Progress = silent,
     ) -> Self:
@@ -89,7 +89,7 @@ class Graph:
         links = sparse.csr_array((ranks + 1, (rows, strong[rows, ranks])), (len(strong),) * 2)
         return (links + links.T).tocsr()
 
-    def _inherit(self, old: "Graph", previous: np.ndarray) -> np.ndarray:
+    def _inherit(self, old: "NeighbourGraph", previous: np.ndarray) -> np.ndarray:
         """Copy the items that remain, and return which of them still have enough neighbours."""
         kept = np.flatnonzero(previous >= 0)
         renumbered = np.full(len(old.neighbours) + 1, -1, np.int32)  # the last is for padding
@@ -107,7 +107,7 @@ class Graph:
 
 
 def nearest(matches: Matches, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return the queries' rows of `Graph.neighbours` and `Graph.closeness`."""
+    """Return the queries' rows of `NeighbourGraph.neighbours` and `NeighbourGraph.closeness`."""
     fused = matches.masked(fuse(matches.standard, weights))
     best = top(fused, NEIGHBOURS)
     neighbours = np.full((len(fused), NEIGHBOURS), -1, np.int32)

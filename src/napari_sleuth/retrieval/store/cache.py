@@ -5,9 +5,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from ..files import cache_folder
-from .collection import digest
-from .storage import MANIFEST, read_manifest
+from ...files import cache_folder
+from ..collection import digest
+from .tables import MANIFEST, read_manifest
 
 
 def cached_indexes(origin: Mapping[str, Any]) -> dict[Path, dict[str, Any]]:

@@ -5,8 +5,8 @@ import math
 import cv2
 import numpy as np
 
-from ..images import IntensityRange, Pixels, check_image, intensity_range, tiles, to_unit
-from ..images.reading import on_white
+from ...images import IntensityRange, Pixels, check_image, intensity_range, tiles, to_unit
+from ...images.reading import on_white
 
 MOST_PIXELS = 272**2
 LEAST_PIXELS = 128**2
