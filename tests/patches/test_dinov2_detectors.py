@@ -5,10 +5,10 @@ from drawn import assert_finds, noise, ring, rings
 
 from napari_sleuth import discover_patches, load_detectors, train_detectors
 from napari_sleuth.images import dinov2
-from napari_sleuth.patches import scanning
 from napari_sleuth.patches.boxes import BOX, contains
-from napari_sleuth.patches.scenes import Scene
-from napari_sleuth.patches.tokens import read_tokens
+from napari_sleuth.patches.features.resampling import Resampler
+from napari_sleuth.patches.features.tokens import read_tokens
+from napari_sleuth.patches.scanning import scanner
 
 needs_the_extra = pytest.mark.skipif(not dinov2.is_installed(), reason="needs the deep extra")
 
@@ -43,15 +43,15 @@ def test_a_saved_bank_gives_the_same_hits_and_so_do_tiles(deep_rings, tmp_path, 
     deep_rings.save(tmp_path / "rings.detectors")
     opened = load_detectors(tmp_path / "rings.detectors")
     pd.testing.assert_frame_equal(opened.detect(image), hits)
-    monkeypatch.setattr(scanning, "_TILE_CELLS", 64)
+    monkeypatch.setattr(scanner, "_TILE_CELLS", 64)
     pd.testing.assert_frame_equal(opened.detect(image), hits, atol=0.02)
 
 
 @needs_the_extra
 def test_a_token_does_not_depend_on_the_block_that_asks_for_it():
     image, _ = rings([(40, 50), (45, 240)], shape=(90, 500))
-    _, whole = read_tokens(Scene(image), 14, np.array([0, 0]), np.array([99, 99]))
-    start, part = read_tokens(Scene(image), 14, np.array([-3, 15]), np.array([4, 21]))
+    _, whole = read_tokens(Resampler(image), 14, np.array([0, 0]), np.array([99, 99]))
+    start, part = read_tokens(Resampler(image), 14, np.array([-3, 15]), np.array([4, 21]))
     assert whole.shape == (6, 36, 384)
     assert start.tolist() == [0, 15]
     np.testing.assert_allclose(part, whole[:4, 15:21], atol=0.01)

@@ -7,8 +7,8 @@ import zarr
 from drawn import CENTRES, Watched, assert_finds, bar, ell, noise, ring, rings
 
 from napari_sleuth import Cancelled, train_detectors
-from napari_sleuth.patches import scanning
 from napari_sleuth.patches.boxes import BOX, centres, iou
+from napari_sleuth.patches.scanning import scanner
 
 ELSEWHERE = [(60, 200), (100, 60), (200, 150)]
 
@@ -202,7 +202,7 @@ def test_tiles_change_nothing(ring_detector, monkeypatch):
     image, _ = rings([(64, 64), (128, 190), (200, 127)], (301, 333))
     whole = ring_detector.detect(image, 0.02)[:40], ring_detector.heat_map(image)[0]
     described = ring_detector.describe(image)
-    monkeypatch.setattr(scanning, "_TILE_CELLS", 32)
+    monkeypatch.setattr(scanner, "_TILE_CELLS", 32)
     pd.testing.assert_frame_equal(ring_detector.detect(image, 0.02)[:40], whole[0], atol=1e-2)
     np.testing.assert_allclose(ring_detector.heat_map(image)[0], whole[1], atol=0.02)
     np.testing.assert_allclose(ring_detector.describe(image), described, atol=1e-2)

@@ -1,8 +1,8 @@
+from .bank import Detectors, load_detectors
 from .detector import Detector, Patch
-from .detectors import Detectors, load_detectors
-from .discovery import discover_patches
-from .doublets import find_doublets
-from .training import train_detectors
+from .discovery.discover import discover_patches
+from .discovery.doublets import find_doublets
+from .from_boxes.training import train_detectors
 
 __all__ = [
     "Detector",

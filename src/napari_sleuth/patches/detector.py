@@ -5,11 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .hog import hog_picture
-from .tokens import Tokens
+from .features.hog import hog_picture
+from .features.tokens import Tokens
 
 PATCH_SIDE = 48
 PATCHES_KEPT = 5
+# Scores are calibrated so that the best threshold is the first, and a usual hit the second.
+DEFAULT_THRESHOLD, TYPICAL_SCORE = 0.5, 0.9
 
 
 class Patch(NamedTuple):

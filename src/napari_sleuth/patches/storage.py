@@ -13,8 +13,8 @@ import numpy as np
 
 from ..files import PathLike, atomic_write, unpack
 from .detector import PATCH_SIDE, Detector, Patch
-from .features import Features
-from .tokens import Tokens
+from .features.cells import CellFeatures
+from .features.tokens import Tokens
 
 SUFFIX = ".detectors"
 FORMAT, VERSION = "napari-sleuth detectors", 1
@@ -29,7 +29,7 @@ class _NewerFile(Exception):
     pass
 
 
-def write_detectors(path: PathLike, features: Features, detectors: Sequence[Detector]) -> None:
+def write_detectors(path: PathLike, features: CellFeatures, detectors: Sequence[Detector]) -> None:
     """Write detectors atomically."""
     tokens = list(dict.fromkeys(detector.tokens for detector in detectors if detector.tokens))
     header = {
@@ -52,7 +52,7 @@ def write_detectors(path: PathLike, features: Features, detectors: Sequence[Dete
         archive.writestr("patches.u8", pixels, zipfile.ZIP_DEFLATED, compresslevel=1)
 
 
-def read_detectors(path: PathLike) -> tuple[Features, list[Detector]]:
+def read_detectors(path: PathLike) -> tuple[CellFeatures, list[Detector]]:
     """Read detectors, or raise a ValueError that says what is wrong with the file."""
     path = Path(path)
     with path.open("rb") as file:
@@ -90,12 +90,12 @@ def _entry(detector: Detector, tokens: list[Tokens]) -> dict:
     }
 
 
-def _read(archive: zipfile.ZipFile) -> tuple[Features, list[Detector]]:
+def _read(archive: zipfile.ZipFile) -> tuple[CellFeatures, list[Detector]]:
     header = json.loads(_member(archive, "header.json", _MOST_HEADER_BYTES))
     _require(header["format"] == FORMAT, "it has another format")
     if header["version"] > VERSION:
         raise _NewerFile(header["version"])
-    features = Features(**header["features"], tokens=None)
+    features = CellFeatures(**header["features"], tokens=None)
     _check_features(features)
     numbers = np.frombuffer(_member(archive, "arrays.f32", _MOST_BYTES), "<f4")
     _require(bool(np.isfinite(numbers).all()), "some weights are not numbers")
@@ -145,7 +145,7 @@ def _member(archive: zipfile.ZipFile, name: str, most: int) -> bytes:
     return next(unpack(archive, [archive.getinfo(name)], most))
 
 
-def _check_features(features: Features) -> None:
+def _check_features(features: CellFeatures) -> None:
     counts = [features.channels, features.cell, features.levels_per_octave]
     _require(
         all(isinstance(count, int) and 0 < count <= _MOST_CELLS for count in counts)
@@ -155,7 +155,7 @@ def _check_features(features: Features) -> None:
     )
 
 
-def _check_detector(detector: Detector, features: Features) -> None:
+def _check_detector(detector: Detector, features: CellFeatures) -> None:
     """Compiled code does not check its indices, so every shape is checked here."""
     templates, rows, columns, depth = detector.weights.shape
     probes, tokens = detector.probes.shape[1], detector.tokens

@@ -8,8 +8,8 @@ import pandas as pd
 from napari.components import ViewerModel
 from napari.layers import Shapes
 
+from ...patches.bank import DEFAULT_THRESHOLD
 from ...patches.boxes import BOX, iou
-from ...patches.detectors import DEFAULT_THRESHOLD
 from ..jobs import SHAPES_A_STEP
 from ..planes import Plane, placement
 from .boxes import PALETTE, bounding_boxes, line_width, rectangles

@@ -10,7 +10,7 @@ from napari.components import ViewerModel
 from napari.layers import Image as ImageLayer
 from psygnal import Signal
 
-from ...patches.detectors import DEFAULT_THRESHOLD, Detectors
+from ...patches.bank import DEFAULT_THRESHOLD, Detectors
 from ..jobs import Steps
 from ..planes import Plane
 from .boxes import PALETTE

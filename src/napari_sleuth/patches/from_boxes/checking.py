@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .boxes import clip, sizes
+from ..boxes import clip, sizes
 
 DEFAULT_LABEL = "object"
 _THINNEST, _SMALLEST = 2, 4
@@ -15,7 +15,7 @@ _SLIP = 5
 _MOST_NAMED = 5
 
 
-class Marks(NamedTuple):
+class LabelBoxes(NamedTuple):
     """The examples of one label, and for each image the boxes that are wrong for it."""
 
     images: np.ndarray
@@ -23,14 +23,14 @@ class Marks(NamedTuple):
     wrong: list[np.ndarray]
 
 
-def gather_marks(
+def boxes_by_label(
     shapes: Sequence[tuple[int, ...]],
     boxes: Sequence[ArrayLike],
     labels: Sequence[Sequence[str]] | str | None,
     wrong: Sequence[ArrayLike] | None,
     wrong_labels: Sequence[Sequence[str]] | None,
     warn: Callable[[str], None],
-) -> dict[str, Marks]:
+) -> dict[str, LabelBoxes]:
     """Return the usable boxes of each label, cut to their images, and report the others."""
     images, given, names = _flatten(shapes, boxes, DEFAULT_LABEL if labels is None else labels)
     inside = _inside(shapes, images, given)
@@ -63,7 +63,7 @@ def gather_marks(
         own = usable & (names == name)
         against = np.isin(wrong_names, ["", name]) & (sizes(wrong_boxes) > 0).all(1)
         by_image = [wrong_boxes[against & (wrong_images == i)] for i in range(len(shapes))]
-        marks[name] = Marks(images[own], inside[own], by_image)
+        marks[name] = LabelBoxes(images[own], inside[own], by_image)
     return marks
 
 

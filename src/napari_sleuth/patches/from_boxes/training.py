@@ -8,20 +8,20 @@ from functools import partial
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..parallel import parallel_map
-from ..progress import Progress, silent, track
-from .boxes import centres, clip, contains, sizes
-from .detector import PATCH_SIDE, PATCHES_KEPT, Detector, Patch
-from .detectors import Detectors
+from ...parallel import parallel_map
+from ...progress import Progress, silent, track
+from ..bank import Detectors
+from ..boxes import centres, clip, contains, sizes
+from ..detector import PATCH_SIDE, PATCHES_KEPT, Detector, Patch
+from ..features.cells import CellFeatures, uses_tokens
+from ..features.resampling import Resampler, count_channels
+from ..features.tokens import Tokens, learn_tokens, tokens_in
+from ..scanning.scanner import tile_boxes
+from ..sources import Source, open_image, source_name
+from .checking import LabelBoxes, boxes_by_label
 from .examples import Example
-from .features import Features, uses_tokens
-from .marks import Marks, gather_marks
-from .mining import Region, centred, refine
-from .scanning import tile_boxes
-from .scenes import Scene, count_channels
-from .sources import Source, open_image, source_name
+from .refinement import TrainingTile, centred, refine
 from .templates import Template, TemplateFitter
-from .tokens import Tokens, learn_tokens, tokens_in
 
 _CELL = 4
 # A thing covers this many cells squared, unless that makes cells too small or the window too long.
@@ -105,25 +105,27 @@ def train_detectors(
     deep = uses_tokens(features, progress)
     opened = [open_image(image) for image in track(images, "Reading images", progress)]
     shapes = [image.shape for image in opened]
-    marks = gather_marks(shapes, boxes, labels, wrong, wrong_labels, warn)
+    marks = boxes_by_label(shapes, boxes, labels, wrong, wrong_labels, warn)
     channels = max(count_channels(image) for image in opened)
-    plain = Features(channels, _CELL, colour)
-    scenes = [Scene(image, channels) for image in opened]
-    trainer = _Trainer(scenes, [*map(source_name, images)], plain, deep, mirror, rotate, size_range)
+    plain = CellFeatures(channels, _CELL, colour)
+    resamplers = [Resampler(image, channels) for image in opened]
+    trainer = _Trainer(
+        resamplers, [*map(source_name, images)], plain, deep, mirror, rotate, size_range
+    )
     return Detectors(plain, [trainer.train(*item, progress) for item in marks.items()])
 
 
 @dataclass
 class _Trainer:
-    scenes: list[Scene]
+    resamplers: list[Resampler]
     sources: list[str]
-    features: Features
+    features: CellFeatures
     deep: bool
     mirror: bool
     rotate: bool
     size_range: tuple[float, float] | None
 
-    def train(self, name: str, marks: Marks, progress: Progress) -> Detector:
+    def train(self, name: str, marks: LabelBoxes, progress: Progress) -> Detector:
         size = sizes(marks.boxes)
         side = float(np.median(np.sqrt(size.prod(1))))
         oblong = float(np.sqrt(np.median(size.max(1) / size.min(1))))
@@ -134,7 +136,9 @@ class _Trainer:
         features = replace(self.features, tokens=tokens)
 
         def cut(row: int) -> Example:
-            return Example.cut(self.scenes, features, cells, marks.images[row], marks.boxes[row])
+            return Example.cut(
+                self.resamplers, features, cells, marks.images[row], marks.boxes[row]
+            )
 
         rows = np.unique(np.linspace(0, len(size) - 1, _MOST_EXAMPLES).round().astype(int))
         examples = [cut(row) for row in track(rows, f"Reading examples of {name}", progress)]
@@ -158,27 +162,29 @@ class _Trainer:
         detector = replace(detector, tokens=tokens)
         return refine(detector, templates, features, regions, self.rotate, progress)
 
-    def _regions(self, marks: Marks, side: float) -> list[Region]:
+    def _regions(self, marks: LabelBoxes, side: float) -> list[TrainingTile]:
         """Choose a bounded part of the images: first what holds wrong marks, then examples."""
         ranked = []
-        for image, scene in enumerate(self.scenes):
+        for image, resampler in enumerate(self.resamplers):
             right, wrong = marks.boxes[marks.images == image], marks.wrong[image]
             pitch = int(_REGION_SIDE * side)
-            boxes = tile_boxes(scene.shape, pitch)
+            boxes = tile_boxes(resampler.shape, pitch)
             priority = np.zeros(len(boxes))
             for rank, own in enumerate([right, wrong], 1):
                 row, column = (centres(own) // pitch).astype(int).T
-                priority[row * -(-scene.shape[1] // pitch) + column] = rank
+                priority[row * -(-resampler.shape[1] // pitch) + column] = rank
             for tile in np.argsort(-priority, kind="stable")[:_MOST_REGIONS]:
-                ranked.append((priority[tile], Region(image, scene, boxes[tile], right, wrong)))
+                ranked.append(
+                    (priority[tile], TrainingTile(image, resampler, boxes[tile], right, wrong))
+                )
         ranked = [ranked[i] for i in np.random.default_rng(0).permutation(len(ranked))]
         ranked.sort(key=lambda pair: -pair[0])
-        regions: list[Region] = []
+        regions: list[TrainingTile] = []
         area = 0.0
         for rank, region in ranked:
             if rank == 2 or (area < _MOST_AREA * side**2 and len(regions) < _MOST_REGIONS):
                 regions.append(region)
-                area += sizes(clip(region.box, region.scene.shape)).prod()
+                area += sizes(clip(region.box, region.resampler.shape)).prod()
         return regions
 
     def _size_prior(self, steps: np.ndarray, cells: float) -> tuple[int, np.ndarray]:
@@ -235,29 +241,31 @@ class _Trainer:
         )
 
     def _patch(self, example: Example) -> Patch:
-        picture = self.scenes[example.image].thumbnail(example.box, PATCH_SIDE)
+        picture = self.resamplers[example.image].thumbnail(example.box, PATCH_SIDE)
         box = tuple(example.box.tolist())
         return Patch(int(example.image), self.sources[example.image], box, picture)
 
 
-def _learn_tokens(regions: list[Region], side: float, progress: Progress) -> Tokens:
+def _learn_tokens(regions: list[TrainingTile], side: float, progress: Progress) -> Tokens:
     """Choose channels that describe the examples as well as the rest, however rare they are."""
     pitch, things, rest = side / _TOKENS, [], []
     for region in track(regions[:_TOKEN_REGIONS], "Running DINOv2", progress):
-        rest.append(tokens_in(region.scene, pitch, clip(region.box, region.scene.shape)))
+        rest.append(tokens_in(region.resampler, pitch, clip(region.box, region.resampler.shape)))
         boxes = region.right[contains(region.box, centres(region.right))]
-        things += [tokens_in(region.scene, pitch, box) for box in boxes]
+        things += [tokens_in(region.resampler, pitch, box) for box in boxes]
     samples = [np.concatenate(part) for part in (things, rest) if part]
     return learn_tokens(pitch, samples, _TOKEN_CHANNELS, _TOKEN_LIMIT)
 
 
-def _background_cells(features: Features, step: float, region: Region) -> list[np.ndarray]:
+def _background_cells(
+    features: CellFeatures, step: float, region: TrainingTile
+) -> list[np.ndarray]:
     """Return the cells of a region at a few scales around that of the examples."""
-    box = clip(region.box, region.scene.shape)
+    box = clip(region.box, region.resampler.shape)
     steps = step * 2.0 ** np.array([-0.5, 0, 0.5, 1])
-    sight = features.read(region.scene, box, steps.tolist())
+    crop = features.read(region.resampler, box, steps.tolist())
     return [
-        features.cells(sight, box[:2], np.eye(2) * own, np.ceil(sizes(box) / own).astype(int))
+        features.cells(crop, box[:2], np.eye(2) * own, np.ceil(sizes(box) / own).astype(int))
         for own in steps
     ]
 

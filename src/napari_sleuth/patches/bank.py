@@ -13,10 +13,10 @@ from scipy.special import expit, logit
 from ..files import PathLike
 from ..progress import Progress, silent
 from .boxes import BOX, suppress
-from .detector import Detector
-from .features import Features
-from .scanning import Peaks, Scanner, scanners
-from .scenes import Scene
+from .detector import DEFAULT_THRESHOLD, Detector
+from .features.cells import CellFeatures
+from .features.resampling import Resampler
+from .scanning.scanner import Peaks, Scanner, scanners
 from .sources import (
     Mirrored,
     Source,
@@ -28,7 +28,6 @@ from .sources import (
 )
 from .storage import read_detectors, write_detectors
 
-DEFAULT_THRESHOLD = 0.5
 # With a limit, each tile finishes this many peaks for each hit wanted; most are near copies.
 _PEAKS_A_HIT, _FEWEST_PEAKS = 10, 500
 _HEAT_FLOOR, _HEAT_SIDE = -6.0, 4096
@@ -42,7 +41,7 @@ class Detectors:
     indexing it with a slice or a list of names or positions, `drop` and `rename` return new ones.
     """
 
-    def __init__(self, features: Features, detectors: Iterable[Detector]) -> None:
+    def __init__(self, features: CellFeatures, detectors: Iterable[Detector]) -> None:
         self.features = features
         self._detectors = tuple(detectors)
         self._positions = {name: index for index, name in enumerate(self.names)}
@@ -120,11 +119,11 @@ class Detectors:
         if np.isnan(threshold) or (limit is not None and limit < 0):
             raise ValueError("The threshold must be a number, and the limit must not be negative.")
         floor = float(logit(np.clip(threshold, 0, 1)))
-        scene = Scene(image, self.features.channels)
+        resampler = Resampler(image, self.features.channels)
         found = []
         for scanner in self._scanners:
-            search = partial(_search, scanner, scene, floor, limit)
-            peaks = Peaks.join(scanner.map_tiles(search, scene, "Detecting", progress))
+            search = partial(_search, scanner, resampler, floor, limit)
+            peaks = Peaks.join(scanner.map_tiles(search, resampler, "Detecting", progress))
             peaks = peaks._replace(template=scanner.owner[peaks.template])
             found.append(
                 peaks.take(suppress(peaks.box, peaks.score, scanner.overlap, peaks.template))
@@ -172,12 +171,12 @@ class Detectors:
         pitch : int
             How many pixels of the image one of the map spans. It is 1 up to a side of 4096.
         """
-        scene = Scene(image, self.features.channels)
-        pitch = -(-max(scene.shape) // _HEAT_SIDE)
-        heat = np.full(-(-np.array(scene.shape) // pitch), _HEAT_FLOOR, np.float32)
+        resampler = Resampler(image, self.features.channels)
+        pitch = -(-max(resampler.shape) // _HEAT_SIDE)
+        heat = np.full(-(-np.array(resampler.shape) // pitch), _HEAT_FLOOR, np.float32)
         for scanner in self._scanners:
-            paint = partial(scanner.paint, scene, pitch, _HEAT_FLOOR)
-            for place, part in scanner.map_tiles(paint, scene, "Scoring", progress):
+            paint = partial(scanner.paint, resampler, pitch, _HEAT_FLOOR)
+            for place, part in scanner.map_tiles(paint, resampler, "Scoring", progress):
                 np.maximum(heat[place], part, out=heat[place])
         return expit(heat), pitch
 
@@ -199,17 +198,19 @@ class Detectors:
         """
         image = open_image(image)
         views = [image, Mirrored(image)] if mirror else [image]
-        return np.mean([self._pool(Scene(view, self.features.channels)) for view in views], axis=0)
+        return np.mean(
+            [self._pool(Resampler(view, self.features.channels)) for view in views], axis=0
+        )
 
     def save(self, path: PathLike) -> None:
         """Write the bank to one file, for `load_detectors`. The usual suffix is ".detectors"."""
         write_detectors(path, self.features, self._detectors)
 
-    def _pool(self, scene: Scene) -> np.ndarray:
+    def _pool(self, resampler: Resampler) -> np.ndarray:
         best = np.full((len(self), _SIZE_BANDS, 4), _NOTHING_SEEN, np.float32)
         for scanner in self._scanners:
-            pool = partial(scanner.best_by_quarter, scene)
-            for part in scanner.map_tiles(pool, scene, "Describing", silent):
+            pool = partial(scanner.best_by_quarter, resampler)
+            for part in scanner.map_tiles(pool, resampler, "Describing", silent):
                 bands = np.array_split(part, _SIZE_BANDS)
                 pooled = np.array([band.max(0, initial=_NOTHING_SEEN) for band in bands])
                 np.maximum.at(best, scanner.owner, pooled.transpose(2, 0, 1))
@@ -228,7 +229,7 @@ def load_detectors(path: PathLike) -> Detectors:
 
 
 def _search(
-    scanner: Scanner, scene: Scene, floor: float, limit: int | None, region: np.ndarray
+    scanner: Scanner, resampler: Resampler, floor: float, limit: int | None, region: np.ndarray
 ) -> Peaks:
     most = None if limit is None else max(_PEAKS_A_HIT * limit, _FEWEST_PEAKS)
-    return scanner.peaks(scene, scanner.pyramid(scene, region), region, floor, most)
+    return scanner.peaks(resampler, scanner.pyramid(resampler, region), region, floor, most)

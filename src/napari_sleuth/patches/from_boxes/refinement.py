@@ -12,17 +12,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..parallel import parallel_map
-from ..progress import Progress
-from .boxes import centres, contains, intersections, iou, sizes, suppress
-from .calibration import calibrate
-from .detector import Detector
-from .features import Features
-from .scanning import Peaks, Scanner
-from .scenes import Scene
-from .scoring import windows
-from .svm import fit_svm
+from ...parallel import parallel_map
+from ...progress import Progress
+from ..boxes import centres, contains, intersections, iou, sizes, suppress
+from ..classifiers.svm import fit_svm
+from ..detector import Detector
+from ..features.cells import CellFeatures
+from ..features.resampling import Resampler
+from ..scanning.filter_bank import windows
+from ..scanning.scanner import Peaks, Scanner
 from .templates import Template
+from .threshold import calibrate
 
 _PEAKS, _PEAKS_A_REGION = 8000, 3000
 _SAME_THING = 0.35
@@ -33,11 +33,11 @@ _GAINS = 1, 3, 3, 1
 _FOLDS = 3
 
 
-class Region(NamedTuple):
+class TrainingTile(NamedTuple):
     """A part of a training image, with all the image's boxes of right and of wrong things."""
 
     image: int
-    scene: Scene
+    resampler: Resampler
     box: np.ndarray
     right: np.ndarray
     wrong: np.ndarray
@@ -47,7 +47,7 @@ class Region(NamedTuple):
 
 
 @dataclass
-class _Mined:
+class _Checked:
     """The peaks of the regions, and for each what is known about it."""
 
     score: np.ndarray
@@ -65,29 +65,29 @@ class _Mined:
 def refine(
     detector: Detector,
     templates: Sequence[Template],
-    features: Features,
-    regions: Sequence[Region],
+    features: CellFeatures,
+    regions: Sequence[TrainingTile],
     turned: bool,
     progress: Progress,
 ) -> Detector:
     """Return the detector corrected by hard negatives, with its scores turned into log-odds."""
     most = min(_PEAKS // len(regions), _PEAKS_A_REGION)
-    search = partial(_mine, Scanner(features, {0: detector}), detector.overlap, most)
+    search = partial(_check, Scanner(features, {0: detector}), detector.overlap, most)
     parts = list(parallel_map(search, regions, f"Checking {detector.name}", progress))
-    mined = _Mined(
+    checked = _Checked(
         *(np.concatenate(c) for c in zip(*(vars(p).values() for p in parts), strict=True))
     )
-    negative = _negatives(mined)
+    negative = _negatives(checked)
 
-    weights, bias, scores = detector.weights.copy(), detector.bias.copy(), mined.score.copy()
+    weights, bias, scores = detector.weights.copy(), detector.bias.copy(), checked.score.copy()
     held_out = []
     for index, template in enumerate(templates):
         progress(f"Refining {detector.name}", index, len(templates))
-        own = np.flatnonzero(mined.template == index)
+        own = np.flatnonzero(checked.template == index)
         rows, columns = centred(detector.window, template.weights.shape[:2])
-        seen = mined.window[own, rows, columns].reshape(len(own), template.weights.size)
+        seen = checked.window[own, rows, columns].reshape(len(own), template.weights.size)
         change, offset, peak_change, copies = _correct(
-            template, features, mined, own, seen, negative[own]
+            template, features, checked, own, seen, negative[own]
         )
         weights[index, rows, columns] += change.reshape(template.weights.shape)
         bias[index] += offset
@@ -98,10 +98,10 @@ def refine(
     count = len({id(example) for template in templates for example in template.examples})
     typical = np.quantile(np.concatenate(held_out), (np.arange(count) + 0.5) / count)
     boxed = sum(region.count_boxed() for region in regions)
-    unboxed = scores[mined.unboxed_hit & ~mined.rejected]
+    unboxed = scores[checked.unboxed_hit & ~checked.rejected]
     # The correction moves the peaks, so what the user rejected is looked at again.
     scanner = Scanner(features, {0: replace(detector, weights=weights, bias=bias)})
-    again = [_mine(scanner, detector.overlap, most, each) for each in regions if len(each.wrong)]
+    again = [_check(scanner, detector.overlap, most, each) for each in regions if len(each.wrong)]
     rejected = np.concatenate([[], *(each.score[each.rejected] for each in again)])
     threshold, gain = calibrate(typical, boxed, unboxed, rejected, detector.quality, turned)
     return replace(
@@ -119,9 +119,9 @@ def centred(outer: Sequence[int], inner: Sequence[int]) -> tuple[slice, ...]:
     return tuple(slice((a - b) // 2, (a + b) // 2) for a, b in zip(outer, inner, strict=True))
 
 
-def _mine(scanner: Scanner, overlap: float, most: int, region: Region) -> _Mined:
-    levels = scanner.pyramid(region.scene, region.box)
-    peaks = scanner.peaks(region.scene, levels, region.box, 0, most)
+def _check(scanner: Scanner, overlap: float, most: int, region: TrainingTile) -> _Checked:
+    levels = scanner.pyramid(region.resampler, region.box)
+    peaks = scanner.peaks(region.resampler, levels, region.box, 0, most)
     window = np.empty((len(peaks.score), *scanner.bank.weights.shape[1:]), np.float16)
     for level in levels:
         here = peaks.level == level.number
@@ -139,27 +139,27 @@ def _mine(scanner: Scanner, overlap: float, most: int, region: Region) -> _Mined
     alike = iou(boxes, peaks.box[unboxed_hit]) >= _SAME_THING
     leader = np.where(alike, peaks.score[unboxed_hit], -np.inf).max(1, initial=-np.inf)
     fold = _folds(region, peaks)
-    return _Mined(peaks.score, peaks.template, fold, window, boxed, rejected, unboxed_hit, leader)
+    return _Checked(peaks.score, peaks.template, fold, window, boxed, rejected, unboxed_hit, leader)
 
 
-def _folds(region: Region, peaks: Peaks) -> np.ndarray:
+def _folds(region: TrainingTile, peaks: Peaks) -> np.ndarray:
     """Deal the peaks into folds by place, which keeps near copies of a window together."""
     pitch = 3 * np.median(sizes(peaks.box)) if len(peaks.box) else 1
     return (region.image + (centres(peaks.box) // pitch).sum(1).astype(int)) % _FOLDS
 
 
-def _negatives(mined: _Mined) -> np.ndarray:
+def _negatives(checked: _Checked) -> np.ndarray:
     """Say which peaks are safe to learn from as mistakes."""
-    hits = np.sort(mined.score[mined.unboxed_hit & ~mined.rejected])[::-1]
+    hits = np.sort(checked.score[checked.unboxed_hit & ~checked.rejected])[::-1]
     # Half of the unboxed objects score above a typical example, and hardly anything else does.
     spared = hits[: 3 * np.count_nonzero(hits > 1) + 1]
-    return mined.rejected | (~mined.boxed & (mined.leader < spared.min(initial=np.inf)))
+    return checked.rejected | (~checked.boxed & (checked.leader < spared.min(initial=np.inf)))
 
 
 def _correct(
     template: Template,
-    features: Features,
-    mined: _Mined,
+    features: CellFeatures,
+    checked: _Checked,
     own: np.ndarray,
     seen: np.ndarray,
     negative: np.ndarray,
@@ -170,8 +170,8 @@ def _correct(
     its peaks, and the cross-validated scores of its examples' copies.
     """
     examples, each, size = template.copies.shape
-    rejected = mined.rejected[own]
-    order = np.lexsort((-mined.score[own], ~rejected))
+    rejected = checked.rejected[own]
+    order = np.lexsort((-checked.score[own], ~rejected))
     chosen = order[negative[order]][: min(10 * examples + 50, 1500) + rejected.sum()]
     gain = np.resize(np.repeat(np.array(_GAINS, "f4"), features.parts), size)
     samples = np.concatenate([template.copies.reshape(-1, size), seen[chosen]], dtype=np.float32)
@@ -181,14 +181,14 @@ def _correct(
     positives = examples * each
     signs = np.r_[np.ones(positives), -np.ones(len(chosen))]
     ceiling = np.where(rejected[chosen], _REJECTED_SCORE, _NEGATIVE_SCORE)
-    margins = np.r_[1 - template.held_out.ravel(), mined.score[own][chosen] - ceiling]
+    margins = np.r_[1 - template.held_out.ravel(), checked.score[own][chosen] - ceiling]
     # What the user rejects is pushed down hard, so the examples must hold their ground as firmly.
     example_cost = _REJECTED_COST if rejected.any() else _EXAMPLE_COST
     costs = np.r_[
         np.full(positives, example_cost / each),
         np.where(rejected[chosen], _REJECTED_COST, _NEGATIVE_COST),
     ]
-    folds = np.r_[np.repeat(np.arange(examples) % _FOLDS, each), mined.fold[own][chosen]]
+    folds = np.r_[np.repeat(np.arange(examples) % _FOLDS, each), checked.fold[own][chosen]]
     folds[positives:][rejected[chosen]] = -1
     if examples == 1:
         folds[:positives] = -1
@@ -200,7 +200,7 @@ def _correct(
     peak_change, copies = np.zeros(len(own)), template.held_out.copy()
     for fold in range(_FOLDS):
         change, offset = fit(folds != fold)
-        left_out = mined.fold[own] == fold
+        left_out = checked.fold[own] == fold
         peak_change[left_out] = seen[left_out] @ change + offset
         copies[fold::_FOLDS] += template.copies[fold::_FOLDS] @ change + offset
     return *fit(np.ones(len(folds), bool)), peak_change, copies

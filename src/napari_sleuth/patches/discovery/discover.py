@@ -9,21 +9,17 @@ from itertools import islice
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from ..files import PathLike
-from ..images import Pixels
-from ..parallel import parallel_map
-from ..progress import Progress, silent
-from .boxes import around, clip
-from .calibration import calibrate_discovered
-from .checkpoints import Checkpoint
-from .clustering import first_clusters, prune
-from .corpus import WINDOW, Page, Places, fire, read_pages
-from .detector import PATCH_SIDE, PATCHES_KEPT, Detector, Patch
-from .detectors import Detectors
-from .features import Features, uses_tokens
-from .ranking import distinct, rank_scores
-from .scenes import Scene, count_channels
-from .sources import (
+from ...files import PathLike
+from ...images import Pixels
+from ...parallel import parallel_map
+from ...progress import Progress, silent
+from ..bank import Detectors
+from ..boxes import around, clip
+from ..detector import PATCH_SIDE, PATCHES_KEPT, Detector, Patch
+from ..features.cells import CellFeatures, uses_tokens
+from ..features.resampling import Resampler, count_channels
+from ..features.tokens import Tokens, learn_tokens, tokens_in
+from ..sources import (
     Source,
     absolute,
     as_sources,
@@ -33,13 +29,15 @@ from .sources import (
     source_name,
     successes,
 )
-from .tokens import Tokens, learn_tokens, tokens_in
-from .trainers import TRAINERS, LdaTrainer, SvmTrainer
+from .checkpoints import Checkpoint
+from .corpus import WINDOW, FlatPyramid, Members, best_firings, read_pyramids
+from .hard_negatives import SvmTrainer
+from .iteration import iterate, top_firings
+from .lda import LdaTrainer
+from .ranking import calibrate_discovered, distinct, rank_scores
 
 FEWEST_IMAGES = 10
-_MEMBERS = 5
-# Clusters die and repeat each other, so more are started than are wanted.
-_CLUSTERS_A_DETECTOR, _FEWEST_CLUSTERS = 3, 600
+TRAINERS: dict[str, type[LdaTrainer | SvmTrainer]] = {"lda": LdaTrainer, "svm": SvmTrainer}
 # Discovery searches half-octaves to save time; its detectors then search quarter-octaves.
 _LEVELS_PER_OCTAVE, _DETECTION_LEVELS = 2, 4
 _SMALLEST_PATCH, _DETECTION_OVERHANG = 16, (2, 2)
@@ -113,7 +111,7 @@ def discover_patches(
         raise ValueError(f"A patch must be at least {_SMALLEST_PATCH} pixels, not {patch_size}.")
     deep = uses_tokens(features, progress)
     sources = absolute(as_sources(images))
-    plain = Features(
+    plain = CellFeatures(
         _channels(sources), 8, colour, levels_per_octave, None if patch_size else short_side
     )
     octaves = np.log2([patch_size, 2 * patch_size] if patch_size else [64, short_side]) - 3
@@ -125,26 +123,27 @@ def discover_patches(
 
     # The work is spread over threads already, and one BLAS thread each keeps results repeatable.
     with threadpool_limits(1):
-        read = partial(read_pages, features=seen, levels=levels, seed=seed, warn=warn)
-        pages = read(sources, stage="Reading images", progress=progress) if sources else []
-        if len(pages) < FEWEST_IMAGES:
+        read = partial(read_pyramids, features=seen, levels=levels, seed=seed, warn=warn)
+        pyramids = read(sources, stage="Reading images", progress=progress) if sources else []
+        if len(pyramids) < FEWEST_IMAGES:
             raise ValueError(
-                f"Discovery needs at least {FEWEST_IMAGES} images, and has {len(pages)}. Add more, "
-                "set a smaller patch size so that large ones count as several, or train from boxes."
+                f"Discovery needs at least {FEWEST_IMAGES} images, and has {len(pyramids)}. "
+                "Add more, set a smaller patch size so that large ones count as several, "
+                "or train from boxes."
             )
         others = None
         if background is not None:
             others = read(as_sources(background), stage="Reading background", progress=progress)
             if not others:
                 raise ValueError("The background images are all smaller than a patch.")
-        trainer = TRAINERS[method](others or pages, shared=others is None)
+        trainer = TRAINERS[method](others or pyramids, shared=others is None)
         rounds = trainer.rounds if rounds is None else rounds
-        options = method, n_detectors, rounds, seed, len(pages)
-        state = Checkpoint(checkpoint, [*pages, *(others or ())], options)
-        members = _iterate(pages, trainer, n_detectors, rounds, seed, state, progress)
-        filters = trainer.fit(members.features(pages), members, rounds % 2, "Training", progress)
-        detectors, best = _choose(pages, others, *filters, trainer, n_detectors, progress)
-        patches = _patches(sources, plain, pages, best, progress)
+        options = method, n_detectors, rounds, seed, len(pyramids)
+        state = Checkpoint(checkpoint, [*pyramids, *(others or ())], options)
+        members = iterate(pyramids, trainer, n_detectors, rounds, seed, state, progress)
+        filters = trainer.fit(members.features(pyramids), members, rounds % 2, "Training", progress)
+        detectors, best = _choose(pyramids, others, *filters, trainer, n_detectors, progress)
+        patches = _patches(sources, plain, pyramids, best, progress)
     state.remove()
 
     finer = max(_DETECTION_LEVELS // levels_per_octave, 1)
@@ -169,7 +168,7 @@ def _channels(sources: Sequence[Source]) -> int:
 
 
 def _learn_tokens(
-    sources: Sequence[Source], features: Features, pitch: float, seed: int, progress: Progress
+    sources: Sequence[Source], features: CellFeatures, pitch: float, seed: int, progress: Progress
 ) -> Tokens:
     chosen = np.random.default_rng(seed).permutation(len(sources))[:_TOKEN_IMAGES]
     read = partial(_middle_tokens, features, pitch)
@@ -179,75 +178,40 @@ def _learn_tokens(
     return learn_tokens(pitch, samples, _TOKEN_CHANNELS, _TOKEN_LIMIT)
 
 
-def _middle_tokens(features: Features, pitch: float, source: Source) -> np.ndarray:
-    scene = Scene(source, features.channels)
-    pitch *= features.unit(scene.shape)
+def _middle_tokens(features: CellFeatures, pitch: float, source: Source) -> np.ndarray:
+    resampler = Resampler(source, features.channels)
+    pitch *= features.unit(resampler.shape)
     return tokens_in(
-        scene, pitch, around(np.divide(scene.shape, 2), np.full(2, _TOKENS_AN_IMAGE * pitch))
+        resampler,
+        pitch,
+        around(np.divide(resampler.shape, 2), np.full(2, _TOKENS_AN_IMAGE * pitch)),
     )
 
 
-def _iterate(
-    pages: Sequence[Page],
-    trainer: LdaTrainer | SvmTrainer,
-    wanted: int,
-    rounds: int,
-    seed: int,
-    state: Checkpoint,
-    progress: Progress,
-) -> Places:
-    """Train on one half, take the best firings on the other as the new members, and swap."""
-    halves = np.arange(0, len(pages), 2), np.arange(1, len(pages), 2)
-    if saved := state.load():
-        done, members = saved
-    else:
-        progress("Clustering patches", 0, 0)
-        count = max(_CLUSTERS_A_DETECTOR * wanted, _FEWEST_CLUSTERS)
-        random = np.random.default_rng(seed)
-        done, members = 0, first_clusters(pages, halves[0], count, trainer.embed, random)
-        state.save(done, members)
-    for turn in range(done, rounds):
-        if not len(members.cluster):
-            break
-        stage, half = f"Round {turn + 1} of {rounds}", halves[1 - turn % 2]
-        weights, bias = trainer.fit(members.features(pages), members, turn % 2, stage, progress)
-        scores, windows = fire(pages[half[0] :: 2], weights, stage, progress)
-        firings = _top_firings(scores, windows, _MEMBERS)
-        strong = (
-            scores[firings.page, firings.cluster] + bias[firings.cluster] >= trainer.lowest_firing
-        )
-        members = prune(firings._replace(page=half[firings.page]).take(strong))
-        state.save(turn + 1, members)
-    if not len(members.cluster):
-        state.remove()
-        raise ValueError("No patch recurs in these images. Add more, or try another patch size.")
-    return members
-
-
-def _top_firings(scores: np.ndarray, windows: np.ndarray, count: int) -> Places:
-    page = np.argsort(-scores, axis=0, kind="stable")[:count].T
-    cluster = np.repeat(np.arange(len(page)), page.shape[1])
-    return Places(cluster, page.ravel(), windows[page.ravel(), cluster])
-
-
 def _choose(
-    pages: Sequence[Page],
-    others: Sequence[Page] | None,
+    pyramids: Sequence[FlatPyramid],
+    others: Sequence[FlatPyramid] | None,
     weights: np.ndarray,
     bias: np.ndarray,
     trainer: LdaTrainer | SvmTrainer,
     wanted: int,
     progress: Progress,
-) -> tuple[list[Callable[..., Detector]], Places]:
+) -> tuple[list[Callable[..., Detector]], Members]:
     """Return the best distinct detectors, still without levels and patches, and their firings."""
-    scores, windows = fire(pages, weights, "Ranking", progress)
+    scores, windows = best_firings(pyramids, weights, "Ranking", progress)
     scores += bias
-    against = fire(others, weights, "Ranking on background", progress)[0] + bias if others else None
+    against = (
+        best_firings(others, weights, "Ranking on background", progress)[0] + bias
+        if others
+        else None
+    )
     quality = rank_scores(scores, against, trainer.lowest_firing)
-    boxes = np.array([page.boxes[own] for page, own in zip(pages, windows, strict=True)])
+    boxes = np.array([pyramid.boxes[own] for pyramid, own in zip(pyramids, windows, strict=True)])
 
     weights = weights.reshape(len(weights), *WINDOW, -1)
-    cell = np.mean([page.cells.mean(0, dtype=float) for page in (others or pages)[:100]], axis=0)
+    cell = np.mean(
+        [pyramid.cells.mean(0, dtype=float) for pyramid in (others or pyramids)[:100]], axis=0
+    )
     threshold, gain = calibrate_discovered(scores, against, weights.sum((1, 2)) @ cell + bias)
     order = np.argsort(-quality, kind="stable")
     kept = distinct(order, (scores - threshold) * gain, boxes, wanted)
@@ -265,18 +229,21 @@ def _choose(
         )
         for rank, i in enumerate(kept, 1)
     ]
-    return detectors, _top_firings(scores[:, kept], windows[:, kept], PATCHES_KEPT)
+    return detectors, top_firings(scores[:, kept], windows[:, kept], PATCHES_KEPT)
 
 
 def _patches(
     sources: Sequence[Source],
-    features: Features,
-    pages: Sequence[Page],
-    best: Places,
+    features: CellFeatures,
+    pyramids: Sequence[FlatPyramid],
+    best: Members,
     progress: Progress,
 ) -> list[list[Patch]]:
     """Cut out each detector's best firings, opening each image once."""
-    image, boxes = np.array([pages[page].image for page in best.page]), best.boxes(pages)
+    image, boxes = (
+        np.array([pyramids[pyramid].image for pyramid in best.pyramid]),
+        best.boxes(pyramids),
+    )
     rows = {int(index): np.flatnonzero(image == index) for index in np.unique(image)}
     tasks = [(index, sources[index], boxes[own]) for index, own in rows.items()]
     cut = parallel_map(partial(_cut, features.channels), tasks, "Cutting out patches", progress)
@@ -287,8 +254,13 @@ def _patches(
 
 def _cut(channels: int, task: tuple[int, Source, np.ndarray]) -> list[Patch]:
     index, source, boxes = task
-    scene, name = Scene(source, channels), source_name(source)
+    resampler, name = Resampler(source, channels), source_name(source)
     return [
-        Patch(index, name, tuple(clip(box, scene.shape).tolist()), scene.thumbnail(box, PATCH_SIDE))
+        Patch(
+            index,
+            name,
+            tuple(clip(box, resampler.shape).tolist()),
+            resampler.thumbnail(box, PATCH_SIDE),
+        )
         for box in boxes
     ]

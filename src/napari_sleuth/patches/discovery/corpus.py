@@ -8,25 +8,25 @@ from typing import NamedTuple
 import numpy as np
 from skimage.transform import integral_image
 
-from ..parallel import parallel_map
-from ..progress import Progress
-from .boxes import around, clip, contains, sizes
-from .features import Features
-from .pyramid import Level, pyramid
-from .scanning import tile_boxes
-from .scenes import Scene
-from .scoring import FilterBank
-from .sources import Source, attempt_each, successes
+from ...parallel import parallel_map
+from ...progress import Progress
+from ..boxes import around, clip, contains, sizes
+from ..features.cells import CellFeatures
+from ..features.pyramid import Level, build_pyramid
+from ..features.resampling import Resampler
+from ..scanning.filter_bank import FilterBank
+from ..scanning.scanner import tile_boxes
+from ..sources import Source, attempt_each, successes
 
 WINDOW = (8, 8)
 OVERHANG = (1, 1)
 # These bound the memory of a corpus, at about a gigabyte.
-_MOST_PAGES, _PAGE_CELLS = 3000, 56
-_PAGES_A_TASK = 24
+_MOST_PYRAMIDS, _PYRAMID_CELLS = 3000, 56
+_PYRAMIDS_A_TASK = 24
 
 
 @dataclass(frozen=True)
-class Page:
+class FlatPyramid:
     """The pyramid of one image, or of one tile of a large one.
 
     Its windows are numbered level by level and row by row, and have a row each in the arrays.
@@ -69,87 +69,100 @@ class Page:
         )
 
 
-class Places(NamedTuple):
+class Members(NamedTuple):
     """Windows of a corpus, each with the cluster that it belongs to."""
 
     cluster: np.ndarray
-    page: np.ndarray
+    pyramid: np.ndarray
     window: np.ndarray
 
-    def take(self, rows: np.ndarray) -> "Places":
-        return Places(*(column[rows] for column in self))
+    def take(self, rows: np.ndarray) -> "Members":
+        return Members(*(column[rows] for column in self))
 
-    def features(self, pages: Sequence[Page]) -> np.ndarray:
+    def features(self, pyramids: Sequence[FlatPyramid]) -> np.ndarray:
         """Return the windows as float32 rows."""
-        rows = np.empty((len(self.page), np.prod(WINDOW), pages[0].cells.shape[1]), np.float32)
-        for index in np.unique(self.page):
-            page, here = pages[index], self.page == index
-            rows[here] = page.cells[page.cell_indices(self.window[here])]
+        rows = np.empty(
+            (len(self.pyramid), np.prod(WINDOW), pyramids[0].cells.shape[1]), np.float32
+        )
+        for index in np.unique(self.pyramid):
+            pyramid, here = pyramids[index], self.pyramid == index
+            rows[here] = pyramid.cells[pyramid.cell_indices(self.window[here])]
         return rows.reshape(len(rows), -1)
 
-    def boxes(self, pages: Sequence[Page]) -> np.ndarray:
+    def boxes(self, pyramids: Sequence[FlatPyramid]) -> np.ndarray:
         """Return where the windows lie in their images."""
-        places = zip(self.page, self.window, strict=True)
-        return np.reshape([pages[page].boxes[window] for page, window in places], (-1, 4))
+        places = zip(self.pyramid, self.window, strict=True)
+        return np.reshape([pyramids[pyramid].boxes[window] for pyramid, window in places], (-1, 4))
 
 
-def read_pages(
+def read_pyramids(
     sources: Sequence[Source],
-    features: Features,
+    features: CellFeatures,
     levels: range,
     seed: int,
     warn: Callable[[str], None],
     stage: str,
     progress: Progress,
-) -> list[Page]:
-    """Return shuffled pages of the images: all of them, or as many as memory allows."""
+) -> list[FlatPyramid]:
+    """Return shuffled pyramids of the images: all of them, or as many as memory allows."""
     random = np.random.default_rng(seed)
-    chosen = random.permutation(len(sources))[:_MOST_PAGES]
-    read = partial(_pages_of, features, levels, _MOST_PAGES // max(len(chosen), 1), seed)
+    chosen = random.permutation(len(sources))[:_MOST_PYRAMIDS]
+    read = partial(_pyramids_of, features, levels, _MOST_PYRAMIDS // max(len(chosen), 1), seed)
     results = attempt_each(read, [sources[i] for i in chosen], stage, progress)
-    pages = [
-        Page(int(chosen[index]), *parts) for index, own in successes(results, warn) for parts in own
+    pyramids = [
+        FlatPyramid(int(chosen[index]), *parts)
+        for index, own in successes(results, warn)
+        for parts in own
     ]
-    return [pages[index] for index in random.permutation(len(pages))]
+    return [pyramids[index] for index in random.permutation(len(pyramids))]
 
 
-def fire(
-    pages: Sequence[Page], weights: np.ndarray, stage: str, progress: Progress, parts: int = 1
+def best_firings(
+    pyramids: Sequence[FlatPyramid],
+    weights: np.ndarray,
+    stage: str,
+    progress: Progress,
+    parts: int = 1,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Return the best score of each flat filter on each page, and the number of that window.
+    """Return the best score of each flat filter on each pyramid, and the number of that window.
 
-    Both are (pages × parts, filters) arrays, where each page's windows are cut into `parts` runs.
+    Both are (pyramids × parts, filters) arrays: a pyramid's windows are cut into `parts` runs.
     """
     bank = FilterBank(weights.reshape(len(weights), *WINDOW, -1))
-    tasks = [pages[first : first + _PAGES_A_TASK] for first in range(0, len(pages), _PAGES_A_TASK)]
+    tasks = [
+        pyramids[first : first + _PYRAMIDS_A_TASK]
+        for first in range(0, len(pyramids), _PYRAMIDS_A_TASK)
+    ]
     best = parallel_map(partial(_best, bank, parts), tasks, stage, progress)
     scores, windows = zip(*best, strict=True)
     return np.concatenate(scores), np.concatenate(windows)
 
 
-def _best(bank: FilterBank, parts: int, pages: Sequence[Page]) -> tuple[np.ndarray, np.ndarray]:
-    counts = np.array([len(page) for page in pages])
+def _best(
+    bank: FilterBank, parts: int, pyramids: Sequence[FlatPyramid]
+) -> tuple[np.ndarray, np.ndarray]:
+    counts = np.array([len(pyramid) for pyramid in pyramids])
     groups = np.concatenate([i * parts + np.arange(n) * parts // n for i, n in enumerate(counts)])
-    maps = [cells for page in pages for cells in page.maps()]
-    scores, numbers = bank.maxima(maps, groups, len(pages) * parts)
+    maps = [cells for pyramid in pyramids for cells in pyramid.maps()]
+    scores, numbers = bank.maxima(maps, groups, len(pyramids) * parts)
     return scores, (numbers - np.repeat(np.cumsum(counts) - counts, parts)[:, None]).clip(0)
 
 
-def _pages_of(
-    features: Features, levels: range, most: int, seed: int, source: Source
+def _pyramids_of(
+    features: CellFeatures, levels: range, most: int, seed: int, source: Source
 ) -> list[tuple[np.ndarray, ...]]:
-    scene = Scene(source, features.channels)
-    step = features.steps(levels, scene.shape)[0]
-    regions = tile_boxes(scene.shape, int(np.ceil(_PAGE_CELLS * step)))
-    pages: list[tuple[np.ndarray, ...]] = []
+    resampler = Resampler(source, features.channels)
+    step = features.steps(levels, resampler.shape)[0]
+    regions = tile_boxes(resampler.shape, int(np.ceil(_PYRAMID_CELLS * step)))
+    pyramids: list[tuple[np.ndarray, ...]] = []
     for region in np.random.default_rng(seed).permutation(regions)[:most]:
-        whole = pyramid(scene, features, levels, WINDOW, OVERHANG, region)
+        whole = build_pyramid(resampler, features, levels, WINDOW, OVERHANG, region)
         if cut := [part for level in whole if (part := _windows_in(level, region))]:
             maps, boxes = zip(*cut, strict=True)
             cells = np.concatenate([m.reshape(-1, features.depth) for m in maps], dtype=np.float16)
             shapes, box = np.array([m.shape[:2] for m in maps]), np.concatenate(boxes, dtype="f4")
-            pages.append((cells, shapes, box, _energy(scene, box, step / 2)))
-    return pages
+            pyramids.append((cells, shapes, box, _energy(resampler, box, step / 2)))
+    return pyramids
 
 
 def _windows_in(level: Level, region: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None:
@@ -162,10 +175,10 @@ def _windows_in(level: Level, region: np.ndarray) -> tuple[np.ndarray, np.ndarra
     return cells, around(level.centres(places, WINDOW), np.multiply(WINDOW, level.step))
 
 
-def _energy(scene: Scene, boxes: np.ndarray, step: float) -> np.ndarray:
+def _energy(resampler: Resampler, boxes: np.ndarray, step: float) -> np.ndarray:
     bounds = np.r_[boxes[:, :2].min(0), boxes[:, 2:].max(0)]
     shape = np.ceil(sizes(bounds) / step).astype(int)
-    planes = scene.view(clip(bounds, scene.shape), [step]).sample(
+    planes = resampler.view(clip(bounds, resampler.shape), [step]).sample(
         bounds[:2], np.eye(2) * step, shape
     )
     sums = integral_image(np.hypot(*np.gradient(planes, axis=(1, 2))).max(0), dtype=float)

@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from .boxes import around, centres, sizes
-from .features import REACH, Features, Sight
-from .scenes import Scene
+from ..boxes import around, centres, sizes
+from ..features.cells import REACH, CellFeatures, Crop
+from ..features.resampling import Resampler
 
 MIRROR = np.diag([1.0, -1.0])
 
@@ -45,21 +45,28 @@ class Example:
 
     image: int
     box: np.ndarray
-    sight: Sight
+    crop: Crop
     centre: np.ndarray
     size: np.ndarray
     pose: np.ndarray = field(default_factory=lambda: np.eye(2))
 
     @classmethod
     def cut(
-        cls, scenes: Sequence[Scene], features: Features, cells: float, image: int, box: np.ndarray
+        cls,
+        resamplers: Sequence[Resampler],
+        features: CellFeatures,
+        cells: float,
+        image: int,
+        box: np.ndarray,
     ) -> "Example":
         """Read what any window around a box can need, when its area is ``cells ** 2``."""
         size = sizes(box)
         step = np.sqrt(size.prod()) / cells
         reach = np.full(2, 1.6 * (np.linalg.norm(size) + 2 * (REACH + 2) * step))
-        sight = features.read(scenes[image], around(centres(box), reach), [0.7 * step, 1.4 * step])
-        return cls(image, box, sight, centres(box), size)
+        crop = features.read(
+            resamplers[image], around(centres(box), reach), [0.7 * step, 1.4 * step]
+        )
+        return cls(image, box, crop, centres(box), size)
 
     @property
     def side(self) -> float:
@@ -68,7 +75,7 @@ class Example:
 
     def window(
         self,
-        features: Features,
+        features: CellFeatures,
         shape: tuple[int, int],
         axes: np.ndarray,
         shift: np.ndarray | None = None,
@@ -85,4 +92,4 @@ class Example:
         """
         axes, padded = self.pose @ axes, np.add(shape, 2 * REACH)
         corner = self.centre - axes @ (padded / 2 + (0 if shift is None else shift))
-        return features.cells(self.sight, corner, axes, padded)[REACH:-REACH, REACH:-REACH].ravel()
+        return features.cells(self.crop, corner, axes, padded)[REACH:-REACH, REACH:-REACH].ravel()

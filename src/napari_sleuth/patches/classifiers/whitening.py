@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import fft
 
-from ..images import tiles
+from ...images import tiles
 
 _TILE = 40
 _TILES_A_STEP = 32

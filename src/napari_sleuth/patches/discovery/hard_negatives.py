@@ -1,54 +1,19 @@
-"""The two ways in which discovery turns clusters of patches into filters."""
+"""The paper's trainer: an SVM for each cluster, against hard negatives that it mines."""
 
 from collections.abc import Sequence
 from functools import partial
 
 import numpy as np
 
-from ..parallel import parallel_map
-from ..progress import Progress
-from .corpus import WINDOW, Page, Places, fire
-from .svm import fit_svm
-from .whitening import Background
+from ...parallel import parallel_map
+from ...progress import Progress
+from ..classifiers.svm import fit_svm
+from .corpus import WINDOW, FlatPyramid, Members, best_firings
 
-_RIDGE, _BACKGROUND_PAGES = 0.05, 200
 _COST, _HARD, _SUPPORT = 0.1, -1.002, -1.05
-_FIRST_NEGATIVES, _MINING_BATCHES, _NEGATIVES_A_PAGE = 500, (12, 36, 108), 8
+_FIRST_NEGATIVES, _MINING_BATCHES, _NEGATIVES_A_PYRAMID = 500, (12, 36, 108), 8
 _LOOK_ALIKE = 0.8
 _CLUSTERS_A_TASK = 50
-
-
-class LdaTrainer:
-    """Whitened LDA: one background covariance serves every cluster, so nothing is mined.
-
-    Parameters
-    ----------
-    negatives : sequence of Page
-        The background set or, without one, the discovery set itself.
-    shared : bool
-        Whether they are the discovery set.
-    """
-
-    rounds = 2
-    # Scores count standard deviations of the background.
-    lowest_firing = 2.0
-
-    def __init__(self, negatives: Sequence[Page], shared: bool) -> None:
-        maps = [m.astype(np.float32) for page in negatives[:_BACKGROUND_PAGES] for m in page.maps()]
-        self._background = Background(maps, WINDOW, _RIDGE)
-
-    def embed(self, windows: np.ndarray) -> np.ndarray:
-        """Map windows to the space in which k-means compares them."""
-        whitened = self._background.whiten(windows)
-        return whitened / np.linalg.norm(whitened, axis=1, keepdims=True).clip(1e-6)
-
-    def fit(
-        self, windows: np.ndarray, members: Places, half: int, stage: str, progress: Progress
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """Return the flat weights and the bias of each cluster, given its members' windows."""
-        starts = np.flatnonzero(np.diff(members.cluster, prepend=-1))
-        means = np.add.reduceat(windows, starts) / np.bincount(members.cluster)[:, None]
-        return self._background.filters(self.embed(means))
 
 
 class SvmTrainer:
@@ -60,26 +25,26 @@ class SvmTrainer:
     rounds = 5
     lowest_firing = -1.0
 
-    def __init__(self, negatives: Sequence[Page], shared: bool) -> None:
+    def __init__(self, negatives: Sequence[FlatPyramid], shared: bool) -> None:
         self._negatives, self._shared = negatives, shared
 
     def embed(self, windows: np.ndarray) -> np.ndarray:
         return windows
 
     def fit(
-        self, windows: np.ndarray, members: Places, half: int, stage: str, progress: Progress
+        self, windows: np.ndarray, members: Members, half: int, stage: str, progress: Progress
     ) -> tuple[np.ndarray, np.ndarray]:
-        pages = (self._negatives[half::2] or self._negatives)[: sum(_MINING_BATCHES)]
-        pool = _NegativePool(pages, self._shared)
+        pyramids = (self._negatives[half::2] or self._negatives)[: sum(_MINING_BATCHES)]
+        pool = _NegativePool(pyramids, self._shared)
         positives = np.split(windows, np.flatnonzero(np.diff(members.cluster)) + 1)
         first = np.unique(np.linspace(0, len(pool.indices) - 1, _FIRST_NEGATIVES).astype(int))
         weights, bias, support = pool.fit(positives, [first] * len(positives), stage, progress)
-        for batch in np.split(np.arange(len(pages)), np.cumsum(_MINING_BATCHES)):
+        for batch in np.split(np.arange(len(pyramids)), np.cumsum(_MINING_BATCHES)):
             if not len(batch):
                 break
-            mined = [pages[index] for index in batch]
-            scores, found = fire(mined, weights, stage, progress, _NEGATIVES_A_PAGE)
-            found += np.repeat(pool.starts[batch], _NEGATIVES_A_PAGE)[:, None]
+            mined = [pyramids[index] for index in batch]
+            scores, found = best_firings(mined, weights, stage, progress, _NEGATIVES_A_PYRAMID)
+            found += np.repeat(pool.starts[batch], _NEGATIVES_A_PYRAMID)[:, None]
             hard = (scores + bias >= _HARD).T
             support = [
                 np.union1d(*pair)
@@ -89,18 +54,15 @@ class SvmTrainer:
         return weights, bias
 
 
-TRAINERS: dict[str, type[LdaTrainer | SvmTrainer]] = {"lda": LdaTrainer, "svm": SvmTrainer}
-
-
 class _NegativePool:
-    """Every window of some pages, numbered in one run and gathered only when needed."""
+    """Every window of some pyramids, numbered in one run and gathered only when needed."""
 
-    def __init__(self, pages: Sequence[Page], shared: bool) -> None:
-        self.starts = np.cumsum([0, *map(len, pages)])
-        offsets = np.cumsum([0, *(len(page.cells) for page in pages[:-1])]).tolist()
-        own = [page.cell_indices(np.arange(len(page))) for page in pages]
+    def __init__(self, pyramids: Sequence[FlatPyramid], shared: bool) -> None:
+        self.starts = np.cumsum([0, *map(len, pyramids)])
+        offsets = np.cumsum([0, *(len(pyramid.cells) for pyramid in pyramids[:-1])]).tolist()
+        own = [pyramid.cell_indices(np.arange(len(pyramid))) for pyramid in pyramids]
         self.indices = np.concatenate([rows + at for rows, at in zip(own, offsets, strict=True)])
-        self._cells = np.concatenate([page.cells for page in pages], dtype=np.float32)
+        self._cells = np.concatenate([pyramid.cells for pyramid in pyramids], dtype=np.float32)
         self._mean = np.tile(self._cells.mean(0, dtype=float), np.prod(WINDOW)).astype(np.float32)
         self._shared = shared
 

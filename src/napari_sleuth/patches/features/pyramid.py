@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .features import REACH, Features
-from .scenes import Scene
+from .cells import REACH, CellFeatures
+from .resampling import Resampler
 
 
 class Level(NamedTuple):
@@ -26,9 +26,9 @@ class Level(NamedTuple):
         return (places + self.origin + np.divide(window, 2)) * self.step
 
 
-def pyramid(
-    scene: Scene,
-    features: Features,
+def build_pyramid(
+    resampler: Resampler,
+    features: CellFeatures,
     levels: range,
     window: tuple[int, int],
     overhang: tuple[int, int] = (0, 0),
@@ -40,7 +40,7 @@ def pyramid(
     ----------
     scene, features
     levels : range
-        See `Features.steps`.
+        See `CellFeatures.steps`.
     window : (int, int)
         The size of a window in cells.
     overhang : (int, int)
@@ -50,9 +50,9 @@ def pyramid(
         windows get the same features as they do in the whole image.
     """
     grids = []
-    for number, step in zip(levels, features.steps(levels, scene.shape), strict=True):
+    for number, step in zip(levels, features.steps(levels, resampler.shape), strict=True):
         start = -np.array(overhang)
-        stop = np.round(np.divide(scene.shape, step)).astype(int) + overhang
+        stop = np.round(np.divide(resampler.shape, step)).astype(int) + overhang
         if (stop - start < window).any():
             continue
         if region is not None:
@@ -63,14 +63,14 @@ def pyramid(
             grids.append((number, step, start, stop))
     if not grids:
         return []
-    sight = features.read(
-        scene,
+    crop = features.read(
+        resampler,
         _bounds(np.concatenate([start, stop]) * step for _, step, start, stop in grids),
         [step for _, step, _, _ in grids],
     )
     return [
         Level(
-            number, step, start, features.cells(sight, start * step, np.eye(2) * step, stop - start)
+            number, step, start, features.cells(crop, start * step, np.eye(2) * step, stop - start)
         )
         for number, step, start, stop in grids
     ]

@@ -7,15 +7,15 @@ from functools import cached_property
 import cv2
 import numpy as np
 
-from ..images import IntensityRange, Pixels, intensity_range, tiles, to_unit
-from .boxes import around, centres, sizes
-from .sources import Source, open_image
+from ...images import IntensityRange, Pixels, intensity_range, tiles, to_unit
+from ..boxes import around, centres, sizes
+from ..sources import Source, open_image
 
 _READ_TILE, _SAMPLES = 2048, 2**14
 
 
-class View:
-    """A rectangle of a scene in memory, from which any grid of pixels can be sampled.
+class Mipmap:
+    """A rectangle of an image in memory, from which any grid of pixels can be sampled.
 
     Samples depend on where they lie in the image and not on the view, so tiles agree exactly.
     A pixel of `planes` spans ``pitch * 2**octave`` pixels of the image.
@@ -55,7 +55,7 @@ class View:
         return self._octaves[octave]
 
 
-class Scene:
+class Resampler:
     """An image with the intensity range that all its parts share.
 
     Parameters
@@ -84,7 +84,7 @@ class Scene:
             return intensity_range(_FirstChannels(self.image, self._used), samples=_SAMPLES)
         return intensity_range(self.image, samples=_SAMPLES, per_channel=True)
 
-    def view(self, box: np.ndarray | None = None, steps: Sequence[float] = (1,)) -> View:
+    def view(self, box: np.ndarray | None = None, steps: Sequence[float] = (1,)) -> Mipmap:
         """Read the part in `box`, to be sampled at steps of these many pixels."""
         finest, grid = octave_for(min(steps)), 2 ** octave_for(max(steps))
         box = np.array([0, 0, *self.shape]) if box is None else box
@@ -98,7 +98,7 @@ class Scene:
             part = shrink(self._planes(block), factor)
             target = planes[:, rows.start // factor :, columns.start // factor :]
             target[:, : part.shape[1], : part.shape[2]] = part
-        return View(planes, start, finest)
+        return Mipmap(planes, start, finest)
 
     def thumbnail(self, box: np.ndarray, side: int) -> np.ndarray:
         """Return the square around a box as (side, side, 3) uint8."""

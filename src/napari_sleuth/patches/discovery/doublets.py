@@ -5,7 +5,7 @@ from itertools import product
 import numpy as np
 import pandas as pd
 
-from .boxes import BOX, centres, iou, sizes
+from ..boxes import BOX, centres, iou, sizes
 
 _HITS_AN_IMAGE, _HITS_A_DETECTOR = 80, 4
 _FARTHEST, _SAME_PLACE = 4, 0.3

@@ -8,10 +8,10 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import helmert
 
-from ..images import dinov2
-from ..progress import Progress
+from ...images import dinov2
+from ...progress import Progress
 from .hog import HOG_CHANNELS, hog
-from .scenes import Scene, View, shrink
+from .resampling import Mipmap, Resampler, shrink
 from .tokens import Tokens
 
 KINDS = "hog", "dinov2"
@@ -20,15 +20,15 @@ REACH = 2
 _CHROMA_GAIN = 1.3
 
 
-class Sight(NamedTuple):
+class Crop(NamedTuple):
     """What has been read of a part of an image."""
 
-    pixels: View
-    tokens: View | None
+    pixels: Mipmap
+    tokens: Mipmap | None
 
 
 @dataclass(frozen=True)
-class Features:
+class CellFeatures:
     """What each cell of a pyramid holds: HOG, and optionally colour and DINOv2's tokens.
 
     Attributes
@@ -73,24 +73,24 @@ class Features:
         """Return how many pixels of an image of this shape a cell spans at each level."""
         return self.unit(shape) * 2 ** (np.array(levels) / self.levels_per_octave)
 
-    def read(self, scene: Scene, box: np.ndarray, steps: Sequence[float]) -> Sight:
+    def read(self, resampler: Resampler, box: np.ndarray, steps: Sequence[float]) -> Crop:
         """Read the part in `box`, for cells that span these many pixels."""
-        pixels = scene.view(box, [step / self.cell for step in steps])
+        pixels = resampler.view(box, [step / self.cell for step in steps])
         if not self.tokens:
-            return Sight(pixels, None)
-        pitch = self.tokens.pitch * self.unit(scene.shape)
-        return Sight(pixels, self.tokens.view(scene, box, pitch, max(steps)))
+            return Crop(pixels, None)
+        pitch = self.tokens.pitch * self.unit(resampler.shape)
+        return Crop(pixels, self.tokens.view(resampler, box, pitch, max(steps)))
 
     def cells(
-        self, sight: Sight, corner: np.ndarray, axes: np.ndarray, shape: np.ndarray
+        self, crop: Crop, corner: np.ndarray, axes: np.ndarray, shape: np.ndarray
     ) -> np.ndarray:
-        """Return the (*shape, depth) features of a grid that is placed as in `View.sample`."""
-        planes = sight.pixels.sample(corner, axes / self.cell, tuple(shape * self.cell))
+        """Return the (*shape, depth) features of a grid that is placed as in `Mipmap.sample`."""
+        planes = crop.pixels.sample(corner, axes / self.cell, tuple(shape * self.cell))
         parts = [hog(planes, self.cell)]
         if self.colour:
             parts.append(shrink(planes, self.cell).transpose(1, 2, 0) @ self._opponents.T)
-        if sight.tokens:
-            parts.append(sight.tokens.sample(corner, axes, tuple(shape)).transpose(1, 2, 0))
+        if crop.tokens:
+            parts.append(crop.tokens.sample(corner, axes, tuple(shape)).transpose(1, 2, 0))
         return np.concatenate(parts, axis=2) if len(parts) > 1 else parts[0]
 
     @cached_property

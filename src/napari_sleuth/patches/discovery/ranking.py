@@ -1,16 +1,20 @@
 """Ranking discovered detectors, and removing those that fire in the same places."""
 
 import numpy as np
+from scipy.special import logit
 
-from .boxes import iou
+from ..boxes import iou
+from ..detector import TYPICAL_SCORE
 
 _TOP, _STRONG = 10, 1.0
 _SAME_PLACE, _SAME_SHARE = 0.3, 0.5
+# A threshold lies this part of the way from an average window to the best firings.
+_DISCOVERED_SHARE, _HIGHEST = 0.65, 0.9
 
 
-def top_count(pages: int) -> int:
+def top_count(pyramids: int) -> int:
     """Return how many of a detector's best firings speak for it."""
-    return min(_TOP, pages // 2)
+    return min(_TOP, pyramids // 2)
 
 
 def rank_scores(found: np.ndarray, background: np.ndarray | None, lowest: float) -> np.ndarray:
@@ -18,8 +22,8 @@ def rank_scores(found: np.ndarray, background: np.ndarray | None, lowest: float)
 
     Parameters
     ----------
-    found, background : (pages, detectors) arrays
-        The best score on each page of the discovery set, and of the background set if any.
+    found, background : (pyramids, detectors) arrays
+        The best score on each pyramid of the discovery set, and of the background set if any.
     lowest : float
         No lower score counts as a firing.
     """
@@ -42,18 +46,39 @@ def distinct(order: np.ndarray, found: np.ndarray, boxes: np.ndarray, count: int
     Parameters
     ----------
     order : (detectors,) int array
-    found, boxes : (pages, detectors) and (pages, detectors, 4) arrays
-        The log-odds and the box of each detector's best firing on each page.
+    found, boxes : (pyramids, detectors) and (pyramids, detectors, 4) arrays
+        The log-odds and the box of each detector's best firing on each pyramid.
     count : int
     """
     top = top_count(len(found))
-    pages = np.argsort(-found, axis=0, kind="stable")[: 2 * top]
+    pyramids = np.argsort(-found, axis=0, kind="stable")[: 2 * top]
     strong = found > _STRONG
-    np.put_along_axis(strong, pages, True, axis=0)
+    np.put_along_axis(strong, pyramids, True, axis=0)
     kept = np.zeros(len(order), bool)
     for detector in order:
-        own = pages[:top, detector]
+        own = pyramids[:top, detector]
         firing, other = np.nonzero(strong[own] & kept)
         same = iou(boxes[own[firing], detector], boxes[own[firing], other]) > _SAME_PLACE
         kept[detector] = np.bincount(other[same]).max(initial=0) < _SAME_SHARE * top
     return order[kept[order]][:count]
+
+
+def calibrate_discovered(
+    found: np.ndarray, background: np.ndarray | None, mean: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the threshold and the gain of each discovered detector.
+
+    Parameters
+    ----------
+    found, background : (pyramids, detectors) arrays
+        The best score on each pyramid of the discovery set, and of the background set if any.
+    mean : (detectors,) array
+        The score of an average window.
+    """
+    best = np.sort(found, axis=0)[-top_count(len(found)) :]
+    span = (np.median(best, axis=0) - mean).clip(1e-6)
+    share = np.full(len(span), _DISCOVERED_SHARE)
+    if background is not None:
+        rarely_reached = (np.percentile(background, 95, axis=0) - mean) / span
+        share = rarely_reached.clip(_DISCOVERED_SHARE, _HIGHEST)
+    return mean + share * span, logit(TYPICAL_SCORE) / ((1 - _DISCOVERED_SHARE) * span)

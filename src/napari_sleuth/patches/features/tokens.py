@@ -14,8 +14,8 @@ from typing import cast
 import numpy as np
 from scipy import linalg
 
-from ..images import dinov2
-from .scenes import Scene, View, octave_for, to_picture
+from ...images import dinov2
+from .resampling import Mipmap, Resampler, octave_for, to_picture
 
 # The network sees at most this many tokens a side, and a margin that is then cut off.
 _TILE, _MARGIN = 30, 2
@@ -33,7 +33,7 @@ class Tokens:
     model : str
         The fingerprint of the network that the projection suits.
     pitch : float
-        The side of a token, in the pixels that `Features.steps` counts.
+        The side of a token, in the pixels that `CellFeatures.steps` counts.
     projection : (channels, features + 1) array
         Its last column is an offset.
     limit : float
@@ -48,7 +48,7 @@ class Tokens:
     def __len__(self) -> int:
         return len(self.projection)
 
-    def view(self, scene: Scene, box: np.ndarray, pitch: float, coarsest: float) -> View:
+    def view(self, resampler: Resampler, box: np.ndarray, pitch: float, coarsest: float) -> Mipmap:
         """Return the channels around a box, to be sampled at steps of up to `coarsest` pixels."""
         if (self.model, self.projection.shape[1] - 1) != (
             dinov2.fingerprint(),
@@ -61,9 +61,9 @@ class Tokens:
         grid = 2 ** octave_for(coarsest / pitch)
         start = np.floor(box[:2] / pitch / grid).astype(int) - 1
         stop = np.ceil(box[2:] / pitch / grid).astype(int) + 1
-        start, tokens = read_tokens(scene, pitch, start * grid, stop * grid)
+        start, tokens = read_tokens(resampler, pitch, start * grid, stop * grid)
         channels = self.limit * np.tanh(tokens @ self.projection[:, :-1].T + self.projection[:, -1])
-        return View(np.ascontiguousarray(channels.transpose(2, 0, 1)), start * pitch, 0, pitch)
+        return Mipmap(np.ascontiguousarray(channels.transpose(2, 0, 1)), start * pitch, 0, pitch)
 
 
 def learn_tokens(
@@ -83,21 +83,21 @@ def learn_tokens(
     return Tokens(dinov2.fingerprint(), pitch, projection, limit)
 
 
-def tokens_in(scene: Scene, pitch: float, box: np.ndarray) -> np.ndarray:
+def tokens_in(resampler: Resampler, pitch: float, box: np.ndarray) -> np.ndarray:
     """Return the (n, features) tokens that cover a box."""
     start, stop = np.floor(box[:2] / pitch + 0.5), np.floor(box[2:] / pitch + 0.5)
-    _, tokens = read_tokens(scene, pitch, start.astype(int), stop.astype(int))
+    _, tokens = read_tokens(resampler, pitch, start.astype(int), stop.astype(int))
     return tokens.reshape(-1, tokens.shape[2])
 
 
 def read_tokens(
-    scene: Scene, pitch: float, start: np.ndarray, stop: np.ndarray
+    resampler: Resampler, pitch: float, start: np.ndarray, stop: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return the first row and column, and the tokens, of a block that is clipped to the image.
 
     The network's tiles lie on a grid of their own, so a token does not depend on who asks for it.
     """
-    counts = np.maximum(np.round(np.divide(scene.shape, pitch)).astype(int), 1)
+    counts = np.maximum(np.round(np.divide(resampler.shape, pitch)).astype(int), 1)
     start = start.clip(0, counts - 1)
     stop = stop.clip(start + 1, counts)
     sides = -(-counts // -(-counts // _TILE))
@@ -108,16 +108,18 @@ def read_tokens(
             np.minimum(corner + sides + _MARGIN, counts),
         )
         # The cache must not keep an image alive, nor answer for another model.
-        tile = _tile(weakref.ref(scene), dinov2.fingerprint(), pitch, *first, *last)
+        tile = _tile(weakref.ref(resampler), dinov2.fingerprint(), pitch, *first, *last)
         low, high = np.maximum(corner, start), np.minimum(corner + sides, stop)
         block[*map(slice, low - start, high - start)] = tile[*map(slice, low - first, high - first)]
     return start, block
 
 
 @lru_cache(_TILES_KEPT)
-def _tile(scene: "weakref.ref[Scene]", model: str, pitch: float, *corners: int) -> np.ndarray:
+def _tile(
+    resampler: "weakref.ref[Resampler]", model: str, pitch: float, *corners: int
+) -> np.ndarray:
     box, step = np.multiply(corners, pitch), pitch / dinov2.PATCH
     shape = np.subtract(corners[2:], corners[:2]) * dinov2.PATCH
-    view = cast(Scene, scene()).view(box, [step])
+    view = cast(Resampler, resampler()).view(box, [step])
     planes = view.sample(box[:2], np.eye(2) * step, shape.tolist())
     return dinov2.feature_map(to_picture(planes)).astype(np.float16)

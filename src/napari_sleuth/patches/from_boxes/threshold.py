@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.special import logit, ndtr
 
-from .ranking import top_count
+from ..detector import TYPICAL_SCORE
 
 # The spread of true objects' scores, as a part of their mean, before any is seen.
 _PRIOR_SPREAD, _PRIOR_WEIGHT = 0.3, 4
@@ -12,8 +12,6 @@ _PRIOR_SPREAD, _PRIOR_WEIGHT = 0.3, 4
 _PRIOR_DEVIATIONS, _PRIOR_SHARE, _PRIOR_EXAMPLES = 2.2, 0.27, 5
 _TURNED_SHARE = 0.6
 _LOWEST, _HIGHEST = 0.3, 0.9
-_DISCOVERED_SHARE = 0.65
-_TYPICAL_SCORE = 0.9
 
 
 def calibrate(
@@ -57,25 +55,4 @@ def calibrate(
     prior = _PRIOR_DEVIATIONS / separation + (_TURNED_SHARE if turned else _PRIOR_SHARE) * typical
     threshold = float(np.average([measured, prior], weights=[len(held_out), _PRIOR_EXAMPLES]))
     threshold = max(threshold, min(rejected.max(initial=0) + 0.1, _HIGHEST * typical))
-    return threshold, float(logit(_TYPICAL_SCORE)) / max(typical - threshold, 0.25 * typical)
-
-
-def calibrate_discovered(
-    found: np.ndarray, background: np.ndarray | None, mean: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """Return the threshold and the gain of each discovered detector.
-
-    Parameters
-    ----------
-    found, background : (pages, detectors) arrays
-        The best score on each page of the discovery set, and of the background set if any.
-    mean : (detectors,) array
-        The score of an average window.
-    """
-    best = np.sort(found, axis=0)[-top_count(len(found)) :]
-    span = (np.median(best, axis=0) - mean).clip(1e-6)
-    share = np.full(len(span), _DISCOVERED_SHARE)
-    if background is not None:
-        rarely_reached = (np.percentile(background, 95, axis=0) - mean) / span
-        share = rarely_reached.clip(_DISCOVERED_SHARE, _HIGHEST)
-    return mean + share * span, logit(_TYPICAL_SCORE) / ((1 - _DISCOVERED_SHARE) * span)
+    return threshold, float(logit(TYPICAL_SCORE)) / max(typical - threshold, 0.25 * typical)

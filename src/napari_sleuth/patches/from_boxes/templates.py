@@ -7,10 +7,10 @@ from operator import itemgetter
 
 import numpy as np
 
+from ..classifiers.whitening import Background
+from ..features.cells import CellFeatures
+from ..scanning.filter_bank import FilterBank
 from .examples import MIRROR, Example, posed_size, turn, window_for
-from .features import Features
-from .scoring import FilterBank
-from .whitening import Background
 
 # Of HOG, intensity, colour contrasts and tokens.
 _RIDGES = 0.04, 0.1, 0.02, 0.04
@@ -64,7 +64,7 @@ class TemplateFitter:
     """
 
     def __init__(
-        self, features: Features, maps: list[np.ndarray], cells: float, mirror: bool
+        self, features: CellFeatures, maps: list[np.ndarray], cells: float, mirror: bool
     ) -> None:
         self._features, self._maps, self._cells = features, maps, cells
         self._flips = [np.eye(2), MIRROR] if mirror else [np.eye(2)]

@@ -9,15 +9,15 @@ import cv2
 import numba
 import numpy as np
 
-from ..images import tiles
-from ..parallel import parallel_map
-from ..progress import Progress, track
-from .boxes import around, clip, contains, sizes
-from .detector import Detector
-from .features import Features
-from .pyramid import Level, pyramid
-from .scenes import Scene
-from .scoring import FilterBank, score_at
+from ...images import tiles
+from ...parallel import parallel_map
+from ...progress import Progress, track
+from ..boxes import around, clip, contains, sizes
+from ..detector import Detector
+from ..features.cells import CellFeatures
+from ..features.pyramid import Level, build_pyramid
+from ..features.resampling import Resampler
+from .filter_bank import FilterBank, score_at
 
 Result = TypeVar("Result")
 
@@ -54,7 +54,7 @@ class Scanner:
         The position of each template's detector in the list that `scanners` was given.
     """
 
-    def __init__(self, features: Features, members: dict[int, Detector]) -> None:
+    def __init__(self, features: CellFeatures, members: dict[int, Detector]) -> None:
         detectors = list(members.values())
         counts = [len(detector.weights) for detector in detectors]
 
@@ -76,23 +76,34 @@ class Scanner:
         self._colour_penalty = repeated("colour_penalty")
         self._border_penalty = repeated("border_penalty")
 
-    def pyramid(self, scene: Scene, region: np.ndarray | None = None) -> list[Level]:
+    def pyramid(self, resampler: Resampler, region: np.ndarray | None = None) -> list[Level]:
         """Compute the levels that these detectors search."""
-        return pyramid(scene, self.features, self.levels, self.window, self.overhang, region)
+        return build_pyramid(
+            resampler, self.features, self.levels, self.window, self.overhang, region
+        )
 
     def map_tiles(
-        self, work: Callable[[np.ndarray], Result], scene: Scene, stage: str, progress: Progress
+        self,
+        work: Callable[[np.ndarray], Result],
+        resampler: Resampler,
+        stage: str,
+        progress: Progress,
     ) -> Iterable[Result]:
         """Call `work` with the box of each tile. Outer tiles reach beyond the image."""
         cells = min(_TILE_CELLS, np.sqrt(_TILE_SCORES / len(self.bank)))
-        side = int(np.ceil(cells * self.features.steps(self.levels, scene.shape)[0]))
-        boxes = tile_boxes(scene.shape, side)
+        side = int(np.ceil(cells * self.features.steps(self.levels, resampler.shape)[0]))
+        boxes = tile_boxes(resampler.shape, side)
         if len(boxes) == 1:
             return map(work, track(boxes, stage, progress))
         return parallel_map(work, boxes, stage, progress)
 
     def peaks(
-        self, scene: Scene, levels: list[Level], region: np.ndarray, floor: float, most: int | None
+        self,
+        resampler: Resampler,
+        levels: list[Level],
+        region: np.ndarray,
+        floor: float,
+        most: int | None,
     ) -> Peaks:
         """Find the peaks above `floor` that are centred in a region, or the `most` best."""
         found = []
@@ -106,24 +117,24 @@ class Scanner:
         else:
             floor_of_best = floor
         peaks = Peaks.join(
-            self._finish(scene, level, score[kept], where[kept])
+            self._finish(resampler, level, score[kept], where[kept])
             for level, (score, where) in zip(levels, found, strict=True)
             if len(kept := np.flatnonzero(score >= floor_of_best)[:most])
         )
         return peaks.take((peaks.score >= floor) & (sizes(peaks.box) > 0).all(1))
 
     def paint(
-        self, scene: Scene, pitch: int, floor: float, region: np.ndarray
+        self, resampler: Resampler, pitch: int, floor: float, region: np.ndarray
     ) -> tuple[tuple[slice, ...], np.ndarray]:
         """Return a region's place in a map of every `pitch`-th pixel, and its best log-odds."""
-        start, stop = -(-clip(region, scene.shape).astype(int).reshape(2, 2) // pitch)
+        start, stop = -(-clip(region, resampler.shape).astype(int).reshape(2, 2) // pitch)
         heat = np.full(stop - start, floor, np.float32)
-        levels = self.pyramid(scene, region) if heat.size else []
+        levels = self.pyramid(resampler, region) if heat.size else []
         for level, scores in zip(levels, self._scores(levels), strict=True):
             best = scores.max(2).clip(floor)
             place = np.nonzero(best > floor)
             where = np.c_[*place, scores[place].argmax(1)]
-            best[place] = self._finish(scene, level, best[place], where).score.clip(floor)
+            best[place] = self._finish(resampler, level, best[place], where).score.clip(floor)
             corner = ((start + 0.5) * pitch - level.centres(np.zeros(2), self.window)) / level.step
             matrix = np.c_[np.eye(2) * pitch / level.step, corner[::-1]]
             flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
@@ -131,13 +142,13 @@ class Scanner:
             np.maximum(heat, spread, out=heat)
         return tuple(map(slice, start, stop)), heat
 
-    def best_by_quarter(self, scene: Scene, region: np.ndarray) -> np.ndarray:
+    def best_by_quarter(self, resampler: Resampler, region: np.ndarray) -> np.ndarray:
         """Return the (levels, 4, templates) best linear scores in a region, by image quarter."""
-        levels = self.pyramid(scene, region)
+        levels = self.pyramid(resampler, region)
         groups = [np.empty(0, int)]
         for level in levels:
             centre = level.centres(level.places(self.window), self.window)
-            quarter = (centre >= np.divide(scene.shape, 2)) @ [2, 1]
+            quarter = (centre >= np.divide(resampler.shape, 2)) @ [2, 1]
             own = np.where(contains(region, centre), quarter, 4)
             groups.append(own + 5 * (level.number - self.levels.start))
         maps = [level.cells for level in levels]
@@ -150,11 +161,13 @@ class Scanner:
             score += self.bias[level.number - self.levels.start]
         return scores
 
-    def _finish(self, scene: Scene, level: Level, score: np.ndarray, where: np.ndarray) -> Peaks:
+    def _finish(
+        self, resampler: Resampler, level: Level, score: np.ndarray, where: np.ndarray
+    ) -> Peaks:
         """Apply penalties and box corrections to windows given as (row, column, template)."""
         place, template = where[:, :2], where[:, 2]
         centre, size = level.centres(place, self.window), self._extent[template] * level.step
-        visible = sizes(clip(around(centre, size), scene.shape)).prod(1) / size.prod(1)
+        visible = sizes(clip(around(centre, size), resampler.shape)).prod(1) / size.prod(1)
         score = score - self._border_penalty[template] * (1 - visible)
         if self._probes.shape[1]:
             probed = score_at(level.cells, where, self._probes) + self._probe_bias[template]
@@ -162,11 +175,11 @@ class Scanner:
             centre, size = centre + correction[:, :2] * size, size * np.exp(correction[:, 2:])
             oddness = (np.linalg.norm(probed[:, 4:], axis=1) - 1).clip(0)
             score -= self._colour_penalty[template] * oddness
-        box = clip(around(centre, size), scene.shape)
+        box = clip(around(centre, size), resampler.shape)
         return Peaks(score, box, template, np.full(len(score), level.number), place)
 
 
-def scanners(features: Features, detectors: Sequence[Detector]) -> list[Scanner]:
+def scanners(features: CellFeatures, detectors: Sequence[Detector]) -> list[Scanner]:
     """Group detectors into as few banks as possible."""
     groups: dict[tuple, dict[int, Detector]] = defaultdict(dict)
     for index, detector in enumerate(detectors):

@@ -1,0 +1,1 @@
+"""The two linear classifiers: whitened LDA and a support vector machine."""

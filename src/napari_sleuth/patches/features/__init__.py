@@ -1,0 +1,1 @@
+"""What detectors see: pyramids of HOG, colour and DINOv2 cells."""

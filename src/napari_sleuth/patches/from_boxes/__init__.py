@@ -1,0 +1,1 @@
+"""Training detectors from a few boxes. `training` runs the steps."""

@@ -1,0 +1,1 @@
+"""Scoring every window of a pyramid, and keeping the peaks."""
