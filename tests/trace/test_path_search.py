@@ -1,3 +1,5 @@
+from itertools import pairwise
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -59,8 +61,7 @@ def test_random_costs_match_scipy(height, width, cheapest, seed):
 @pytest.mark.parametrize(
     "options", [{}, {"costs": "published"}, {"feature": "dark ridge"}, {"training": False}]
 )
-def test_wires_match_scipy_before_smoothing(options, rng, monkeypatch):
-    monkeypatch.setattr("napari_sleuth.livewire.wire.smooth_path", lambda path, shape: path)
+def test_paths_under_real_costs_match_scipy(options, rng):
     image = texture((200, 270, 3))
     image[:70] = 128  # ties, which get straightened
     wire = LiveWire(image, **options)
@@ -68,7 +69,8 @@ def test_wires_match_scipy_before_smoothing(options, rng, monkeypatch):
         wire.anchor(point)
         costs = wire._costs(wire.path)
         table = link_prices((200, 270), costs.levels, costs.prices)
-        assert_optimal(wire.path_to, table, point, rng.integers((200, 270), size=(15, 2)))
+        path_to = search.PathSearch(image.shape, point, costs.levels, costs.prices).path_to
+        assert_optimal(path_to, table, point, rng.integers((200, 270), size=(15, 2)))
 
 
 def test_earlier_cursor_positions_and_cancelling_do_not_matter(rng):
@@ -95,6 +97,28 @@ def test_runs_straight_where_there_is_no_edge(row, column, noise):
     wire.anchor((150, 150))
     steps, chord = wire.path_to(target) - 150, np.round(target) - 150
     assert np.abs(steps @ (chord[1], -chord[0])).max() <= 0.71 * np.hypot(*chord)
+
+
+@pytest.mark.parametrize("feature", ["edge", "bright ridge", "dark ridge"])
+@pytest.mark.parametrize("shape", [(200, 200), (200, 200, 3)])
+@pytest.mark.parametrize("noise", [0, 5, 40])
+def test_an_empty_field_gives_straight_lines_even_at_the_border(feature, shape, noise, rng):
+    wire = LiveWire(rng.normal(128, noise, shape).clip(0, 255).astype(np.uint8), feature=feature)
+    corners = np.array([(20, 20), (150, 90), (190, 8), (199, 120), (170, 192), (8, 180), (0, 30)])
+    wire.anchor(corners[0])
+    for start, end in pairwise(corners):
+        chord = end - start
+        assert np.abs((wire.path_to(end) - start) @ (chord[1], -chord[0])).max() < np.hypot(*chord)
+        wire.anchor(end)
+
+
+def test_a_faint_edge_beside_the_border_is_kept_to(rng):
+    rows, columns = np.indices((100, 600))
+    edge = 14 + 6 * np.sin(columns / 20)
+    wire = LiveWire(rng.normal(100, 5, rows.shape) + 10 * (rows > edge))
+    wire.anchor((edge[0, 160], 160))
+    path = wire.path_to((edge[0, 440], 440))
+    assert np.abs(path[:, 0] - edge[0, path[:, 1]]).max() < 3
 
 
 def test_too_far_is_refused_and_the_wire_still_works(monkeypatch):

@@ -20,6 +20,7 @@ LEAST_COST = 0.065  # of a perfect edge, where none costs about 1: it bounds the
 # Objects run off the image, so its border is a fair edge, and a good one from an anchor on it.
 BORDER_SCORES = {False: 1.5, True: 3.5}
 RETRACE_PENALTY = 3.0
+CLARITY_STEPS = 32
 
 
 class Costs(Protocol):
@@ -54,9 +55,10 @@ class AdaptiveCosts:
             self._training = Training(channels, feature, contour, anchors)
         from_ends = np.minimum(*(np.hypot(*(contour - end).T) for end in contour[[0, -1]]))
         self._traced = contour[from_ends > 3]
+        self._clarity: dict[tuple[int, int], np.ndarray] = {}
 
-    def levels(self, top: int, left: int) -> np.ndarray:
-        """Return the (TILE, TILE, 8) cost levels of one tile."""
+    def levels(self, top: int, left: int, border: bool = True) -> np.ndarray:
+        """Return the (TILE, TILE, 8) cost levels of one tile, with the border as an edge or not."""
         margin = 0 if self._training is None else MARGIN
         size = TILE + 2 * margin
         wide = gather(self._channels, self._feature, top - margin, left - margin, size, size)
@@ -75,8 +77,17 @@ class AdaptiveCosts:
         scores[4:] = scores[:4]
         if self._training is not None:
             self._training.adjust(scores, wide, distance)
-        self._reward_border(scores, top, left)
+        if border:
+            self._reward_border(scores, top, left)
+        clarity = evidence.broad_strength * (CLARITY_STEPS / max(self._channels.noise, 1e-6))
+        self._clarity[top, left] = np.minimum(clarity, 255).astype(np.uint8)
         return _quantise(scores.reshape(8, -1)).view(np.uint8).reshape(TILE, TILE, 8)
+
+    def clarity(self, pixels: np.ndarray) -> np.ndarray:
+        """Return the edge's strength over the noise, at pixels whose levels were asked for."""
+        tiles = self._clarity
+        steps = [tiles[y & -TILE, x & -TILE][y % TILE, x % TILE] for y, x in pixels.tolist()]
+        return np.array(steps) / CLARITY_STEPS
 
     def _likeness(self, evidence: Evidence, distance: np.ndarray) -> np.ndarray | float:
         """Reward the part of an edge's slope that has the anchor's own colour."""

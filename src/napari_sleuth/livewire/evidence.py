@@ -55,8 +55,9 @@ def gather(
     if feature == "edge":
         score, fine, coarse = _score_edges(colours, margin, floor)
     else:
-        ridges = _ridges(planes if feature == "bright ridge" else -planes, floor)
+        ridges, broad = _ridges(planes if feature == "bright ridge" else -planes, floor)
         score, fine, coarse = _score_ridges(ridges, margin, floor)
+        coarse = np.array([crop(broad, margin), *coarse[1:]])
     _, axial, diagonal = fine + coarse
     return Evidence(score, axial, diagonal, fine[0], coarse[0], crop(colours, margin))
 
@@ -116,13 +117,17 @@ def _structure_tensor(planes: np.ndarray, floor: np.float32) -> np.ndarray:
     return out
 
 
-def _ridges(planes: np.ndarray, floor: np.float32) -> np.ndarray:
-    """Return the strongest bright ridge of any scale and channel, as `_structure_tensor` does."""
+def _ridges(planes: np.ndarray, floor: np.float32) -> tuple[np.ndarray, np.ndarray]:
+    """Return the strongest bright ridge of any scale and channel, as `_structure_tensor` does.
+
+    With it comes the strength without the finest scale, which has most of the noise.
+    """
     best = np.zeros((3, *planes.shape[1:]), np.float32)
-    for sigma in RIDGE_SCALES:
+    for sigma in reversed(RIDGE_SCALES):
+        broad = best[0].copy()
         for plane in blur(planes, sigma, 3 * sigma):
             _keep_stronger_ridge(plane, sigma, floor, best)
-    return best
+    return best, broad
 
 
 @njit(cache=True, nogil=True, fastmath=True, error_model="numpy")

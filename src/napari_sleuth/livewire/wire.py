@@ -13,8 +13,8 @@ from .costs import AdaptiveCosts, Costs
 from .evidence import Feature, faintest, gather
 from .grid import LENGTHS, TILE, digital_line
 from .published import PublishedCosts
+from .route import Route
 from .search import PathSearch
-from .smoothing import smooth_path
 
 Preset = Literal["adaptive", "published"]
 
@@ -74,7 +74,7 @@ class LiveWire:
         self._image = cached(image)
         self._feature, self._preset, self._training = feature, costs, training
         self._segments: list[np.ndarray] = []  # the first is the first anchor alone
-        self._search: PathSearch | None = None
+        self._search: PathSearch | Route | None = None
 
     @property
     def anchors(self) -> np.ndarray:
@@ -117,12 +117,13 @@ class LiveWire:
         if target == seed:
             return np.array([seed])
         if self._search is None:
-            costs = self._costs(self.path)
-            self._search = PathSearch(self._image.shape, seed, costs.levels, costs.prices)
-        path = self._search.path_to(target, progress)
-        # A neurite's or a vessel's bends are what is being measured.
-        smooth = self._preset == "adaptive" and self._feature == "edge"
-        return smooth_path(path, self._image.shape) if smooth else path
+            costs, shape = self._costs(self.path), self._image.shape
+            if isinstance(costs, AdaptiveCosts):
+                # A neurite's or a vessel's bends are what is being measured.
+                self._search = Route(shape, seed, costs, smooth=self._feature == "edge")
+            else:
+                self._search = PathSearch(shape, seed, costs.levels, costs.prices)
+        return self._search.path_to(target, progress)
 
     def close(self, progress: Progress = silent) -> np.ndarray:
         """Run the wire back to the first anchor, and return the (n, 2) outline.
