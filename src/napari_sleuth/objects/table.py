@@ -130,6 +130,8 @@ class Objects:
     """
 
     changed = Signal(Change)
+    thresholds_changed = Signal()
+    selection_changed = Signal()
 
     def __init__(
         self,
@@ -141,6 +143,7 @@ class Objects:
     ) -> None:
         self.history, self.save, self.last_id = history or History(), save, last_id
         self._objects = dict(sorted(self._numbered(objects).items()))
+        self._thresholds, self._selected = Thresholds(), frozenset[int]()
 
     def __iter__(self) -> Iterator[Object]:
         return iter(list(self._objects.values()))
@@ -155,6 +158,32 @@ class Objects:
         if id not in self._objects:
             raise ValueError(f"There is no object {id}.")
         return self._objects[id]
+
+    @property
+    def thresholds(self) -> Thresholds:
+        """Which of the guesses are accepted."""
+        return self._thresholds
+
+    @thresholds.setter
+    def thresholds(self, thresholds: Thresholds) -> None:
+        if thresholds != self._thresholds:
+            self._thresholds = thresholds
+            self.thresholds_changed.emit()
+
+    @property
+    def selected(self) -> frozenset[int]:
+        """The ids that are selected, in every view at once."""
+        return frozenset(id for id in self._selected if id in self._objects)
+
+    @selected.setter
+    def selected(self, ids: Iterable[int]) -> None:
+        if (ids := frozenset(ids)) != self._selected:
+            self._selected = ids
+            self.selection_changed.emit()
+
+    def accepted(self) -> list[Object]:
+        """Return the objects that are counted, measured and exported."""
+        return [each for each in self._objects.values() if self._thresholds.accepts(each)]
 
     def on(self, plane: tuple[int, ...]) -> list[Object]:
         """Return the objects of one plane."""

@@ -11,6 +11,7 @@ from qtpy.QtWidgets import QDockWidget, QFrame, QScrollArea, QVBoxLayout, QWidge
 from .. import widgets
 from ..viewer.planes import unwrap
 from ..viewer.warming import shapes_compiled
+from ..viewer.workspace import Workspace
 from .controls import SPACING
 from .jobs import JobRunner, call_when_destroyed
 
@@ -51,6 +52,16 @@ def connect_while_open(panel: QWidget, links: Iterable[tuple[Any, Any]]) -> None
         signal.connect(slot)
         releases.append(partial(signal.disconnect, slot))
     call_when_destroyed(panel, releases)
+
+
+def show_messages(panel: QWidget, viewer: napari.Viewer, jobs: JobRunner) -> None:
+    """Put what the viewer's models have to say on a panel's status line, while it is in front."""
+
+    def say(text: str) -> None:
+        if not panel.visibleRegion().isEmpty() or not panel.window().isVisible():
+            jobs.say(text)
+
+    connect_while_open(panel, [(Workspace.of(viewer).message, say)])
 
 
 def follow_layers(panel: QWidget, viewer: napari.Viewer, slot: Callable[..., None]) -> None:

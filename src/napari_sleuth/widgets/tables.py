@@ -13,7 +13,7 @@ from qtpy.QtGui import QKeyEvent
 from qtpy.QtWidgets import QAbstractItemView, QLabel, QTableView, QWidget
 
 from ..files import write_csv
-from ..viewer.jobs import Job, some
+from ..viewer.jobs import Job, counted
 from . import controls
 from .dialogs import CSV_FILES, ask_where
 from .docks import furnish
@@ -23,7 +23,7 @@ from .jobs import JobRunner
 def save_table(jobs: JobRunner, table: pd.DataFrame, name: str, start: Path | None = None) -> None:
     """Ask where, and write a table as CSV in the background."""
     if path := ask_where(jobs, "Save the table", name, CSV_FILES, start):
-        done = f"Saved {some(len(table), 'row')} to {path.name}."
+        done = f"Saved {counted(len(table), 'row')} to {path.name}."
         jobs.start(lambda _: write_csv(table, path), lambda _: jobs.say(done))
 
 

@@ -14,7 +14,7 @@ from ...images import read_image
 from ...patches import Detectors, Patch
 from ...patches.boxes import BOX
 from ...progress import Progress
-from ..jobs import Job, Steps, some
+from ..jobs import Job, Steps, counted
 from ..planes import Plane
 from . import learning, overlays
 from .boxes import layer_boxes
@@ -50,7 +50,7 @@ def discover(
 
     def finish(bank: Detectors) -> None:
         session.adopt(bank)
-        session.message(" ".join([f"Discovered {some(len(bank), 'detector')}.", *notes]))
+        session.message(" ".join([f"Discovered {counted(len(bank), 'detector')}.", *notes]))
 
     return Job(work, finish)
 

@@ -14,7 +14,7 @@ from ...formats import write_boxes
 from ...images import list_images, read_image
 from ...patches.sources import attempt_each, successes
 from ...progress import Progress
-from ..jobs import Job, Steps, some
+from ..jobs import Job, Steps, counted
 from ..showing import WHOLE_CANVAS, look_at
 from . import overlays
 from .boxes import PALETTE, plane_name, with_image_names
@@ -50,8 +50,8 @@ class Counts:
     @property
     def summary(self) -> str:
         """The totals, in a sentence."""
-        images = some(len(self.table), "image")
-        return f"{some(len(self.hits), 'hit')} in {images}, at a score ≥ {self.threshold:.2f}."
+        images = counted(len(self.table), "image")
+        return f"{counted(len(self.hits), 'hit')} in {images}, at a score ≥ {self.threshold:.2f}."
 
 
 def count_layer(session: DetectSession, hits: Hits) -> Counts:

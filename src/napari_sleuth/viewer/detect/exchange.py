@@ -8,7 +8,7 @@ from napari.layers import Shapes
 from ...files import PathLike
 from ...formats import read_boxes, write_boxes
 from ...patches import Detectors, load_detectors
-from ..jobs import Job, some
+from ..jobs import Job, counted
 from ..planes import Plane
 from .boxes import box_layer, boxes_of_plane, layer_boxes, with_image_names
 from .session import DetectSession
@@ -19,7 +19,7 @@ def open_bank(session: DetectSession, source: Detectors | PathLike) -> Job:
 
     def finish(bank: Detectors) -> None:
         session.adopt(bank)
-        session.message(f"Opened {some(len(bank), 'detector')}. Press Detect to use them.")
+        session.message(f"Opened {counted(len(bank), 'detector')}. Press Detect to use them.")
 
     return Job(
         lambda _: source if isinstance(source, Detectors) else load_detectors(source), finish
@@ -29,7 +29,7 @@ def open_bank(session: DetectSession, source: Detectors | PathLike) -> Job:
 def save_bank(session: DetectSession, path: PathLike) -> Job:
     """Save all the detectors."""
     bank = session.bank()
-    done = f"Saved {some(len(bank), 'detector')} to {Path(path).name}."
+    done = f"Saved {counted(len(bank), 'detector')} to {Path(path).name}."
     return Job(lambda _: bank.save(path), lambda _: session.message(done))
 
 
@@ -54,7 +54,7 @@ def export_boxes(
     else:
         raise ValueError("There are no hits to export. Detect first, or select a Shapes layer.")
     named, shape = with_image_names(plane, table), plane.pixels.shape
-    done = f"Saved {some(len(named), 'box', 'boxes')} to {Path(path).name}."
+    done = f"Saved {counted(len(named), 'box', 'boxes')} to {Path(path).name}."
     return Job(
         lambda _: write_boxes(named, path, dict.fromkeys(named.image, shape)),
         lambda _: session.message(done),

@@ -17,7 +17,7 @@ from ...livewire.contours import Contour
 from ...livewire.evidence import Feature
 from ...livewire.propagation import Carrier, blend
 from ...progress import Progress, track
-from ..jobs import SHAPES_A_STEP, Job, Steps, some
+from ..jobs import SHAPES_A_STEP, Job, Steps, counted
 from ..planes import Plane
 from .labels import fill, fits_in_memory, new_labels
 from .measures import column
@@ -152,7 +152,7 @@ def between_job(viewer: ViewerModel, image: ImageLayer, shapes: Shapes, feature:
         yield from _add_linked(viewer, shapes, found)
         name = column(shapes, "label_id")
         shapes.features[name] = [same_as.get(label, label) for label in shapes.features[name]]
-        return shapes, f"Added {some(len(found), 'outline')}."
+        return shapes, f"Added {counted(len(found), 'outline')}."
 
     return Job(work, finish)
 

@@ -14,7 +14,7 @@ from ...viewer.detect import actions, exchange
 from ...viewer.detect.counts import Counts, count_folder, count_layer
 from ...viewer.detect.hits import MOST_DRAWN, RIGHT, WRONG, Hits
 from ...viewer.detect.session import LOWEST_THRESHOLD, DetectSession
-from ...viewer.jobs import Steps, some
+from ...viewer.jobs import Steps, counted
 from ..controls import ALL_SLICES, THIS_SLICE, button, chooser, column, row
 from ..dialogs import ask_file, ask_folder, ask_where, folder_of
 from ..jobs import JobRunner
@@ -96,7 +96,7 @@ class HitsForm:
         idle, ready = not self._jobs.busy, bool(self._session.detectors)
         count = hits.count(self._session.threshold) if hits else 0
         self.level.value = f"Score ≥ {self._session.threshold:.2f}"
-        self.count.value = some(count, "hit") if hits else ""
+        self.count.value = counted(count, "hit") if hits else ""
         if count > MOST_DRAWN:
             self.count.value += f" ({MOST_DRAWN:,} drawn)"
         for names, enabled in (
@@ -143,7 +143,7 @@ class HitsForm:
 
         def save_boxes(jobs: JobRunner) -> None:
             if path := ask_where(jobs, "Save the boxes", f"{counts.name} boxes", BOX_FILES, folder):
-                done = f"Saved {some(len(counts.hits), 'box', 'boxes')} to {path.name}."
+                done = f"Saved {counted(len(counts.hits), 'box', 'boxes')} to {path.name}."
                 jobs.start(
                     lambda _: write_boxes(counts.hits, path, counts.shapes),
                     lambda _: jobs.say(done),

@@ -24,7 +24,7 @@ from ...images.reading import SUFFIXES
 from ...progress import Progress
 from ...retrieval import Explanation, Index
 from ...retrieval.ranking.ranker import Query
-from ...viewer.jobs import some
+from ...viewer.jobs import counted
 from ...viewer.layers import default_image, remove_previews
 from ...viewer.planes import unwrap
 from ...viewer.search.queries import PendingQuery, current_shapes, query_from
@@ -176,7 +176,7 @@ class SearchPanel(QWidget):
     def _on_duplicates(self, groups: pd.DataFrame) -> None:
         self.tabs.show_duplicates(groups)
         if len(groups):
-            found = f"{some(len(groups), 'image')} in {some(groups.group.nunique(), 'group')}"
+            found = f"{counted(len(groups), 'image')} in {counted(groups.group.nunique(), 'group')}"
             self.searches.say(f"Near-duplicates: {found}. Export… saves the list.")
 
     def _on_chosen(self) -> None:

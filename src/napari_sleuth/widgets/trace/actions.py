@@ -10,7 +10,7 @@ import pandas as pd
 from napari.layers import Image, Shapes
 
 from ...progress import Progress
-from ...viewer.jobs import Job, Steps, some
+from ...viewer.jobs import Job, Steps, counted
 from ...viewer.showing import look_at
 from ...viewer.trace import automatic
 from ...viewer.trace.commands import filling
@@ -95,7 +95,7 @@ class OutlineActions:
             return ResultTable(
                 viewer,
                 "Measurements",
-                f"{some(len(table), 'outline')} in “{shapes.name}”.",
+                f"{counted(len(table), 'outline')} in “{shapes.name}”.",
                 table,
                 lambda number: Job(lambda _: None, partial(go_to, number)),
                 f"{shapes.name} measurements",
@@ -138,7 +138,7 @@ class OutlineActions:
     def _save(self) -> None:
         jobs, (_, image, shapes) = self._panel.jobs, self._layers()
         if path := ask_where(jobs, "Save outlines", shapes.name, OUTLINE_FILES, folder_of(image)):
-            done = f"Saved {some(shapes.nshapes, 'outline')} to {path.name}."
+            done = f"Saved {counted(shapes.nshapes, 'outline')} to {path.name}."
             self._run(saving(path, shapes, image), lambda _: jobs.say(done))
 
     def _open(self) -> None:

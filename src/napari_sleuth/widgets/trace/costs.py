@@ -12,7 +12,8 @@ from ...viewer.planes import Plane, camera
 from ...viewer.trace.cost_view import cost_layer, new_cost_layer, visible_window
 from ...viewer.trace.tool import MouseTool
 from ...viewer.trace.tracing import TraceTool
-from ..jobs import JobRunner, main_thread_caller
+from ...viewer.window import main_thread_caller
+from ..jobs import JobRunner
 
 SETTLE_MS = 150
 

@@ -17,9 +17,10 @@ from ...viewer.trace.editing import EditTool
 from ...viewer.trace.tool import MouseTool
 from ...viewer.trace.tracing import TraceTool
 from ...viewer.warming import shapes_compiled
+from ...viewer.window import main_thread_caller
 from ..controls import SPACING, button
 from ..docks import follow_layers, furnish
-from ..jobs import JobRunner, main_thread_caller
+from ..jobs import JobRunner
 from .actions import OutlineActions
 from .costs import CostView
 from .form import NEW_LAYER, TraceForm

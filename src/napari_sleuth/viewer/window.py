@@ -1,0 +1,67 @@
+"""The little that models ask of Qt, and only if their viewer has a window."""
+
+import time
+from collections.abc import Callable
+from functools import cache
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from .jobs import Task
+
+FRAME_SECONDS = 0.005
+# Most jobs end at once, and a dialog for those would only flash.
+QUIET_SECONDS = 0.7
+
+
+def exists(viewer: Any) -> bool:
+    """Return whether a viewer is more than a `ViewerModel`."""
+    return hasattr(viewer, "window")
+
+
+def stay_alive(task: "Task") -> None:
+    """Wait a moment for a task, and let the windows answer."""
+    from qtpy.QtWidgets import QApplication
+
+    task.wait(FRAME_SECONDS)
+    QApplication.processEvents()
+
+
+def see_through(task: "Task") -> None:
+    """Finish a task that a console line is waiting for. A long one shows progress and Cancel."""
+    from qtpy.QtWidgets import QProgressDialog
+
+    dialog, start = None, time.monotonic()
+    try:
+        while not task.ended:
+            stay_alive(task)
+            task.advance()
+            if dialog is None and time.monotonic() - start > QUIET_SECONDS and not task.worked:
+                dialog = QProgressDialog(autoClose=False, autoReset=False, windowTitle="Sleuth")
+                dialog.canceled.connect(lambda: task.cancel())
+                dialog.show()
+            if dialog is not None:
+                stage, done, total = task.state
+                dialog.setLabelText(f"{stage.replace('<', ' ')}…")
+                dialog.setRange(0, total)
+                dialog.setValue(done)
+    finally:
+        task.cancel()  # if the user has interrupted the console
+        if dialog is not None:
+            dialog.hide()
+            dialog.deleteLater()
+
+
+@cache
+def main_thread_caller() -> Callable[[Callable[[], object]], object]:
+    """Return a function with which any thread can have the main thread call something soon."""
+    from qtpy.QtCore import QObject, Qt, Signal
+
+    class Relay(QObject):
+        requested = Signal(object)
+
+        def call(self, function: Callable[[], object]) -> None:
+            function()
+
+    relay = Relay()
+    relay.requested.connect(relay.call, Qt.ConnectionType.QueuedConnection)
+    return lambda function: relay.requested.emit(function)
