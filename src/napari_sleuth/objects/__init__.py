@@ -1,6 +1,5 @@
 """The one model of outlines, boxes and hits, their geometry and their measurements."""
 
-from .history import History
-from .table import Change, Object, Objects, Thresholds
+import lazy_loader
 
-__all__ = ["Change", "History", "Object", "Objects", "Thresholds"]
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,0 +1,175 @@
+"""Between geometry and pixels, by one rule.
+
+An area covers the pixels whose centres lie inside it. A centre on its edge counts on the top and
+left sides only, so that neighbours share no pixel. A path covers the pixels that it visits.
+"""
+
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+import numba
+import numpy as np
+import shapely
+from numpy.typing import ArrayLike
+from shapely import Geometry
+
+from .table import Object
+
+Window = tuple[slice, slice]
+
+# A centre is tested this far down and right of itself, which settles ties whatever the rounding.
+_NUDGE = np.array([0.00071, 0.001])
+
+
+class Runs(NamedTuple):
+    """The pixels of some geometries, as runs along rows.
+
+    Attributes
+    ----------
+    runs : (n, 3) array
+        Row, first column, and the column after the last. Each geometry's are in reading order.
+    starts : array
+        Geometry i has ``runs[starts[i] : starts[i + 1]]``.
+    """
+
+    runs: np.ndarray
+    starts: np.ndarray
+
+
+def covered(geometries: Sequence[Geometry] | np.ndarray, window: Window) -> Runs:
+    """Return the pixels that each geometry covers within a (rows, columns) window."""
+    shapes = np.asarray(geometries, object)
+    limits = np.array([(axis.start, axis.stop) for axis in window], np.int64)
+    closed = shapely.get_dimensions(shapes) == 2
+    parts, owners = shapely.get_parts(shapes[closed], return_index=True)
+    rings, of_part = shapely.get_rings(parts, return_index=True)
+    points, of_ring = shapely.get_coordinates(rings, return_index=True)
+    owners = np.flatnonzero(closed)[owners][of_part][of_ring]
+    firsts = np.searchsorted(owners, np.arange(len(shapes) + 1))
+    found = [_scan(points - _NUDGE, of_ring, firsts, limits)]
+    for index in np.flatnonzero(~closed & ~shapely.is_empty(shapes)):
+        lines = map(shapely.get_coordinates, shapely.get_parts(shapes[index]))
+        pixels = np.unique(np.concatenate([*map(digital_line, lines)]), axis=0)
+        pixels = pixels[((pixels >= limits[:, 0]) & (pixels < limits[:, 1])).all(axis=1)]
+        found.append(np.column_stack([np.full(len(pixels), index), pixels, pixels[:, 1] + 1]))
+    runs = np.concatenate(found)
+    runs = runs[np.argsort(runs[:, 0], kind="stable")]
+    return Runs(runs[:, 1:].copy(), np.searchsorted(runs[:, 0], np.arange(len(shapes) + 1)))
+
+
+def paint(
+    objects: Iterable[Object | Geometry],
+    shape: tuple[int, ...],
+    window: Window | None = None,
+    values: ArrayLike | None = None,
+) -> np.ndarray:
+    """Return a label image. Where objects overlap the smaller shows, as a nucleus in its cell.
+
+    Parameters
+    ----------
+    objects
+        The objects of one plane, or their geometries.
+    shape
+        The image's rows and columns.
+    window
+        The (rows, columns) slices to return, if not the whole image.
+    values
+        The label of each. By default an object's id, and else its place in the list, from 1.
+    """
+    listed = list(objects)
+    geometries = np.array([getattr(each, "geometry", each) for each in listed], object)
+    if values is None:
+        values = [getattr(each, "id", 0) or place for place, each in enumerate(listed, 1)]
+    rows, columns = (
+        slice(*axis.indices(length)[:2])
+        for axis, length in zip(window or (slice(None),) * 2, shape, strict=False)
+    )
+    labels = np.zeros((rows.stop - rows.start, columns.stop - columns.start), np.int32)
+    order = np.argsort(-shapely.area(geometries), kind="stable")
+    runs, starts = covered(geometries[order], (rows, columns))
+    runs -= (rows.start, columns.start, columns.start)
+    _fill(labels, runs, np.repeat(np.asarray(values, np.int32)[order], np.diff(starts)))
+    return labels
+
+
+def from_labels(labels: ArrayLike) -> dict[int, Geometry]:
+    """Return the outline of each label but 0, along the edges of its pixels.
+
+    Holes and separate parts are kept, so that `paint` gives the labels back exactly.
+    """
+    labels = np.asarray(labels)
+    if labels.ndim != 2 or labels.dtype.kind not in "biu":
+        raise ValueError(f"Labels must be 2-D whole numbers, not {labels.ndim}-D {labels.dtype}.")
+    padded = np.pad(labels, 1)
+    (across, above), (down, beside) = _borders(padded), _borders(padded.T)
+    edges, owners = np.concatenate([across, down[..., ::-1]]), np.concatenate([above, beside])
+    if not len(edges):
+        return {}
+    order = np.argsort(owners, kind="stable")
+    names, groups = np.unique(owners[order], return_inverse=True)
+    lines = shapely.multilinestrings(shapely.linestrings(edges[order]), indices=groups)
+    faces, groups = shapely.get_parts(shapely.polygonize(lines[:, None]), return_index=True)
+    inner = shapely.get_coordinates(shapely.point_on_surface(faces)).round().astype(int)
+    filled = labels[tuple(inner.T)] == names[groups]
+    outlines = shapely.multipolygons(faces[filled], indices=groups[filled])
+    single = shapely.get_num_geometries(outlines) == 1
+    outlines[single] = shapely.get_geometry(outlines[single], 0)
+    return dict(zip(map(int, names), outlines, strict=True))
+
+
+def digital_line(vertices: ArrayLike) -> np.ndarray:
+    """Return the 8-connected pixels of the straight lines through some vertices, none repeated."""
+    corners = np.asarray(vertices).round().astype(int)
+    steps = np.abs(np.diff(corners, axis=0)).max(axis=1)
+    reached = np.concatenate([[0], np.cumsum(steps)])
+    along = np.arange(reached[-1] + 1)
+    pixels = [np.interp(along, reached, axis) for axis in (corners - corners[0]).T]
+    return corners[0] + np.floor(np.transpose(pixels) + 0.5).astype(int)
+
+
+def _borders(padded: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the straight stretches of border between rows, as (n, 2, 2) ends, and their labels."""
+    rows, columns = np.nonzero(padded[:-1] != padded[1:])
+    edges, owners = [], []
+    for side in (padded[rows, columns], padded[rows + 1, columns]):
+        goes_on = (np.diff(rows) == 0) & (np.diff(columns) == 1) & (side[1:] == side[:-1])
+        first, last = np.r_[True, ~goes_on][: len(side)], np.r_[~goes_on, True][: len(side)]
+        ends = np.column_stack([rows[first], columns[first] - 1, rows[last], columns[last]]) - 0.5
+        edges.append(ends[side[first] != 0])
+        owners.append(side[first & (side != 0)])
+    return np.concatenate(edges).reshape(-1, 2, 2), np.concatenate(owners)
+
+
+@numba.njit(cache=True, nogil=True)
+def _scan(
+    points: np.ndarray, of_ring: np.ndarray, firsts: np.ndarray, limits: np.ndarray
+) -> np.ndarray:
+    """Return (owner, row, start, stop) for each run between two crossings of a row by an edge."""
+    (top, bottom), (left, right) = limits
+    rows = np.minimum(np.maximum(np.ceil(points[:, 0]), top), bottom).astype(np.int64)
+    steps = np.abs(rows[1:] - rows[:-1]) * (of_ring[1:] == of_ring[:-1])
+    width, keys = right - left + 1, np.empty(steps.sum(), np.int64)
+    runs, count = np.empty((len(keys) // 2, 4), np.int64), 0
+    for owner in range(len(firsts) - 1):
+        used = 0
+        for i in range(firsts[owner], firsts[owner + 1] - 1):
+            # Always from the upper end, so that both neighbours of an edge find the same crossing.
+            a, b = (i, i + 1) if rows[i] < rows[i + 1] else (i + 1, i)
+            for row in range(rows[a], rows[a] + steps[i]):
+                along = (row - points[a, 0]) / (points[b, 0] - points[a, 0])
+                column = np.ceil(points[a, 1] + along * (points[b, 1] - points[a, 1]))
+                keys[used] = (row - top) * width + int(min(max(column, left), right)) - left
+                used += 1
+        keys[:used].sort()
+        for k in range(0, used, 2):
+            if keys[k] < keys[k + 1]:
+                row, start = divmod(keys[k], width)
+                runs[count] = owner, row + top, start + left, keys[k + 1] % width + left
+                count += 1
+    return runs[:count]
+
+
+@numba.njit(cache=True, nogil=True)
+def _fill(labels: np.ndarray, runs: np.ndarray, values: np.ndarray) -> None:
+    for i, (row, start, stop) in enumerate(runs):
+        labels[row, start:stop] = values[i]
