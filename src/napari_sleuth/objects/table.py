@@ -42,7 +42,11 @@ class Object:
     maker, verdict
         Who made it, and what the user says of it.
     whole
-        What it shares with the outlines of the same object on other planes. 0 if it is not linked.
+        The id of one of the outlines of the same object on other planes. 0 if it is not linked.
+    channel
+        The channel on which it was drawn, where channels are stacked like planes. Else None.
+    across
+        The two axes of its layer that it spans, if it was drawn with the axes rolled. Else None.
     vertices
         The (n, 2) vertices as they were drawn, where the geometry does not tell them: the corners
         round an ellipse, or a polygon that crosses itself.
@@ -63,6 +67,8 @@ class Object:
     maker: Maker = "user"
     verdict: Verdict = ""
     whole: int = 0
+    channel: int | None = None
+    across: tuple[int, int] | None = None
     vertices: np.ndarray | None = None
     anchors: tuple[int, ...] = ()
     unfinished: bool = False
@@ -72,6 +78,11 @@ class Object:
     def closed(self) -> bool:
         """Whether it bounds an area."""
         return self.kind not in OPEN_KINDS
+
+    @property
+    def number(self) -> int:
+        """Its value in a label image, which the outlines of one whole object share."""
+        return self.whole or self.id
 
     @property
     def rejected(self) -> bool:

@@ -2,7 +2,9 @@
 
 import time
 from collections.abc import Callable
+from concurrent.futures import Future
 from functools import cache
+from threading import current_thread, main_thread
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -65,3 +67,26 @@ def main_thread_caller() -> Callable[[Callable[[], object]], object]:
     relay = Relay()
     relay.requested.connect(relay.call, Qt.ConnectionType.QueuedConnection)
     return lambda function: relay.requested.emit(function)
+
+
+def on_main_thread(viewer: Any) -> Callable[[Callable[[], Any]], Any]:
+    """Return a function with which a job's work has the main thread call something, and waits."""
+    if not exists(viewer):
+        return lambda function: function()
+    call_soon = main_thread_caller()
+
+    def call(function: Callable[[], Any]) -> Any:
+        if current_thread() is main_thread():
+            return function()
+        outcome: Future = Future()
+
+        def settle() -> None:
+            try:
+                outcome.set_result(function())
+            except Exception as error:
+                outcome.set_exception(error)
+
+        call_soon(settle)
+        return outcome.result()
+
+    return call
