@@ -16,21 +16,26 @@ class Pixels(Protocol):
     def __getitem__(self, key: Any, /) -> Any: ...
 
 
-def check_image(image: Any) -> Pixels:
-    """Return the image without loading it, or raise an error that says what is wrong with it.
-
-    Of a multiscale image, which is a sequence of ever smaller arrays, return the first level.
-    """
-    if isinstance(image, Sequence) and _is_pyramid(image):
-        image = image[0]
-    if not (hasattr(image, "shape") and hasattr(image, "dtype")):
-        image = np.asarray(image)
-    shape, dtype = tuple(image.shape), np.dtype(image.dtype)
+def check_levels(array: Any) -> list[Pixels]:
+    """Return an array, or the levels of a pyramid, unloaded. Raise if they hold no pixels."""
+    levels = list(array) if isinstance(array, Sequence) and _is_pyramid(array) else [array]
+    if not (hasattr(levels[0], "shape") and hasattr(levels[0], "dtype")):
+        levels = [np.asarray(array)]
+    shape, dtype = tuple(levels[0].shape), np.dtype(levels[0].dtype)
     if dtype.kind not in "biuf":
         raise ValueError(f"An image must hold real numbers, not {dtype}.")
     if 0 in shape:
         raise ValueError(f"The image is empty: its shape is {shape}.")
-    if len(shape) not in (2, 3):
+    return levels
+
+
+def check_image(image: Any) -> Pixels:
+    """Return one plane without loading it, or raise an error that says what is wrong with it.
+
+    Of a multiscale image, which is a sequence of ever smaller arrays, return the first level.
+    """
+    image = check_levels(image)[0]
+    if len(shape := tuple(image.shape)) not in (2, 3):
         raise ValueError(f"An image must be 2-D, or 3-D with channels last, not of shape {shape}.")
     return image
 

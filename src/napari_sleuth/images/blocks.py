@@ -37,4 +37,5 @@ class BlockCache:
 
 def cached(image: Pixels) -> Pixels:
     """Return an image from which small windows are quick to read."""
-    return image if isinstance(image, np.ndarray | BlockCache) else BlockCache(image)
+    is_quick = isinstance(image, np.ndarray | BlockCache) or getattr(image, "in_memory", False)
+    return image if is_quick else BlockCache(image)

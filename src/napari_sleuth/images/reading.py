@@ -1,7 +1,6 @@
 """Finding and decoding image files."""
 
 import math
-import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -20,24 +19,6 @@ MOST_DECODED_BYTES = 2**32
 
 # For each EXIF orientation: whether to mirror left and right, then the quarter turns.
 ORIENTATIONS = {2: (1, 0), 3: (0, 2), 4: (1, 2), 5: (1, 1), 6: (0, 3), 7: (1, 3), 8: (0, 1)}
-
-
-def list_images(folder: PathLike) -> list[Path]:
-    """Return the image files in a folder and its subfolders, sorted, without hidden ones."""
-    folder = Path(folder)
-    if not folder.is_dir():
-        raise FileNotFoundError(f"There is no folder {folder}.")
-    files: list[Path] = []
-    for parent, subfolders, names in os.walk(folder):
-        subfolders[:] = [name for name in subfolders if not name.startswith(".")]
-        files += [
-            Path(parent, name)
-            for name in names
-            if name.lower().endswith(SUFFIXES) and not name.startswith(".")
-        ]
-    if not files:
-        raise ValueError(f"{folder} holds no images. The formats read are {', '.join(SUFFIXES)}.")
-    return sorted(files, key=lambda file: file.parts)
 
 
 def read_image(path: PathLike, *, at_least: int | None = None) -> np.ndarray:

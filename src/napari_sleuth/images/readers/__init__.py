@@ -1,0 +1,1 @@
+"""One module for each kind of file. Its `read` returns the images, from headers alone."""
