@@ -43,6 +43,8 @@ class Object:
         Who made it, and what the user says of it.
     whole
         The id of one of the outlines of the same object on other planes. 0 if it is not linked.
+    joins, cuts
+        The ids of outlines on other planes that the user says are, and are not, the same object.
     channel
         The channel on which it was drawn, where channels are stacked like planes. Else None.
     across
@@ -67,6 +69,8 @@ class Object:
     maker: Maker = "user"
     verdict: Verdict = ""
     whole: int = 0
+    joins: tuple[int, ...] = ()
+    cuts: tuple[int, ...] = ()
     channel: int | None = None
     across: tuple[int, int] | None = None
     vertices: np.ndarray | None = None
