@@ -211,13 +211,17 @@ class Objects:
 
         An object takes the place of the one with its id. One without an id gets a new one.
         """
-        after = self._numbered(put)
-        before = {id: self._objects[id] for id in (*remove, *after) if id in self._objects}
+        before, after = change = self.plan(put, remove)
         if before or after:
-            self.apply(change := Change(before, after))
+            self.apply(change)
             undo = partial(self.apply, Change(after, before))
             self.history.record(name, undo, partial(self.apply, change))
         return list(after.values())
+
+    def plan(self, put: Iterable[Object] = (), remove: Iterable[int] = ()) -> Change:
+        """Return the change that `edit` would make."""
+        after = self._numbered(put)
+        return Change({id: self[id] for id in (*remove, *after) if id in self}, after)
 
     def update(self, ids: Iterable[int], name: str = "Edit", **fields: Any) -> list[Object]:
         """Give some objects the same class, verdict or other fields."""
