@@ -31,7 +31,7 @@ INTENSITIES = {"mean": "mean", "sd": "std", "min": "min", "max": "max"}
 
 
 def image_of(pixels, size=(1, 1), channels=("DAPI",), axes="yx"):
-    return Image.from_array(pixels, axes=axes, channels=channels, pixel_size=size, unit="µm")
+    return Image.from_array(pixels, axes, channels=channels, pixel_size=size, unit="µm")
 
 
 @pytest.mark.parametrize("seed", range(12))

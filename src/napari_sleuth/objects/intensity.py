@@ -94,7 +94,7 @@ def _walk(path: shapely.Geometry, pixel_size: tuple[float, float]) -> tuple[np.n
 def _sample(plane: Pixels, points: np.ndarray) -> np.ndarray:
     """Interpolate at (n, m, 2) points, a stretch at a time. Outside the image it is NaN."""
     values = np.full((*points.shape[:2], (*plane.shape, 1)[2]), np.nan)
-    inside = ((points >= -0.5) & (points <= np.subtract(plane.shape[:2], 0.5))).all(axis=-1)
+    inside = np.all((points >= -0.5) & (points + 0.5 <= plane.shape[:2]), axis=-1)
     for start in range(0, len(points), BLOCK // 2):
         part = slice(start, start + BLOCK // 2)
         if len(at := points[part][inside[part]]):
