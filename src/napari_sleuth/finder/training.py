@@ -1,0 +1,205 @@
+"""Teaching a finder from outlines and wrong marks."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import shapely
+
+from ..images import ChannelChoice, as_plane
+from ..progress import Progress, silent, track
+from . import network
+from .candidates import Regions
+from .description import Description, describe
+from .examples import Marks, Page, block_for, evenly, read_marks, to_page, windows
+from .exposure import Contrast, Resized, polarity
+from .lessons import practise
+from .model import Finder
+from .scoring import fitted
+from .storage import MOST_CHANNELS, MOST_CLASSES, MOST_EXAMPLES
+from .targets import MAPS, map_count
+
+MOST_PIXELS = 6 * 2**20  # of the resized images that are learned from
+STEPS, MOST_STEPS = 60, 600
+
+
+def train_finder(
+    images: Sequence[Any],
+    outlines: Sequence[Any],
+    wrong: Sequence[Any] | None = None,
+    *,
+    classes: Sequence[Sequence[str] | None] | None = None,
+    start: Finder | None = None,
+    progress: Progress = silent,
+) -> Finder:
+    """Learn to find and outline objects like a few examples.
+
+    What is neither outlined nor marked wrong is unknown, so there is no need to outline all the
+    objects of an image. The same inputs give the same finder.
+
+    Parameters
+    ----------
+    images
+        Files, planes, or arrays that are 2-D or have their channels last. Of a lazy one, only the
+        parts near the marks are read. The first one's channels are used in all.
+    outlines
+        For each image a list, perhaps empty, of (n, 2) rows and columns, of shapely polygons or
+        of objects; or a label image.
+    wrong
+        For each image, in the same way, what must not be found.
+    classes
+        For each image the class of each outline, or of each label in ascending order.
+    start
+        An earlier finder to go on from, which is quicker. Give all the marks, not only the new
+        ones. If its channels, classes or size of object no longer fit, training starts anew.
+    progress
+        See `napari_sleuth.progress`.
+    """
+    progress("Learning", 0, 0)
+    channels, marks = _read(images, outlines, wrong, classes)
+    names = tuple(sorted({name for each in marks for name in each.classes}))
+    if len(names) > MOST_CLASSES or len(channels) > MOST_CHANNELS:
+        raise ValueError(
+            f"A finder takes up to {MOST_CLASSES} classes and {MOST_CHANNELS} channels, "
+            f"not {len(names)} and {len(channels)}. Choose fewer."
+        )
+    examples = np.concatenate([each.examples for each in marks])
+    block = block_for(examples)
+    if (
+        start
+        and (start.channels, start.classes) == (channels, names)
+        and (2 / 3 <= start.block / block <= 3 / 2)
+    ):
+        block = start.block
+    else:
+        start = None
+    pages, contrast = _pages(marks, block, names, start, progress)
+    finder = Finder(
+        channels,
+        names,
+        block,
+        bool(shapely.get_num_interior_rings(shapely.get_parts(examples)).sum() > len(examples) / 2),
+        contrast,
+        start.weights if start else _starting_weights(len(channels), len(names)),
+        _describe(pages, names),
+    )
+    steps = min(int(STEPS * max(len(examples) / 3, 1) ** 0.4), MOST_STEPS)
+    weights = practise(finder.weights, pages, len(names), steps // 4 if start else steps, progress)
+    return replace(finder, weights=weights)
+
+
+def outline_objects(image: Any, outlines: Any, *, progress: Progress = silent) -> pd.DataFrame:
+    """Find and outline the other objects of an image that are like one or a few outlined ones.
+
+    Parameters
+    ----------
+    image
+        2-D, or 3-D with channels last. A lazy image is read piece by piece.
+    outlines
+        The (n, 2) vertices of each example, such as `LiveWire.close` returns.
+    progress
+        See `napari_sleuth.progress`.
+
+    Returns
+    -------
+    DataFrame
+        One row for each new object, best first: `outline` (its (n, 2) vertices), `score`,
+        and `area` in pixels.
+    """
+    plane = as_plane(image)
+    finder = train_finder([plane], [outlines], progress=progress)
+    return finder.find(plane, known=outlines, progress=progress).drop(columns="class")
+
+
+def _read(
+    images: Any, outlines: Any, wrong: Any, classes: Any
+) -> tuple[ChannelChoice, list[Marks]]:
+    if not isinstance(images, Sequence) or isinstance(images, str) or not images:
+        raise ValueError("Give a list of images, and for each a list of outlines.")
+    wrong = [()] * len(images) if wrong is None else wrong
+    classes = [None] * len(images) if classes is None else classes
+    if not len(images) == len(outlines) == len(wrong) == len(classes):
+        raise ValueError(
+            f"There are {len(images)} image(s). Give one list of outlines for each, "
+            "and as many of wrong outlines and of classes if there are any."
+        )
+    channels = ChannelChoice.of(images[0])
+    return channels, [*map(read_marks, map(channels.apply, images), outlines, classes, wrong)]
+
+
+def _pages(
+    marks: list[Marks], block: int, names: Sequence[str], start: Finder | None, progress: Progress
+) -> tuple[list[Page], Contrast]:
+    """Return the pieces of image round the marks, as the network takes them."""
+    pieces = [
+        (number, window)
+        for number, each in enumerate(marks)
+        for window in windows(each, Resized(each.plane, block))
+    ]
+    area = sum((y.stop - y.start) * (x.stop - x.start) for _, (y, x) in pieces)
+    order = np.random.default_rng(0).permutation(len(pieces)).tolist()
+    pages, own, exposures, seen, used = [], [], {}, set(), 0
+    for index in track(order if area > MOST_PIXELS else sorted(order), "Reading", progress):
+        number, window = pieces[index]
+        resized = Resized(marks[number].plane, block)
+        if used > MOST_PIXELS and seen >= {names.index(name) for name in marks[number].classes}:
+            continue
+        page = to_page(marks[number], resized, window, np.empty(0), names)
+        if used > MOST_PIXELS and seen >= set(page.classes):
+            continue
+        if number not in exposures:
+            exposures[number] = resized.exposure()
+        pages.append(page._replace(pixels=resized.read(window)))
+        own.append(exposures[number])
+        seen, used = seen | set(page.classes), used + page.examples.size
+    if missing := [name for number, name in enumerate(names) if number not in seen]:
+        raise ValueError(
+            f"The outlines of “{missing[0]}” are too small beside the others to learn from. "
+            "Train a finder of their own."
+        )
+    brightness = sum(
+        len(page.classes) * polarity(page.pixels, page.examples > 0) / exposure.spread
+        for page, exposure in zip(pages, own, strict=True)
+    )
+    clarity = np.min([each.spread / (each.noise + each.spread / 100) for each in own], axis=0)
+    signs = start.contrast.signs if start else np.where(brightness < 0, -1, 1)
+    contrast = Contrast(signs.astype(np.float32), clarity.astype(np.float32))
+    pages = [
+        page._replace(pixels=contrast.apply(page.pixels, exposure))
+        for page, exposure in zip(pages, own, strict=True)
+    ]
+    return pages, contrast
+
+
+def _describe(pages: list[Page], names: Sequence[str]) -> tuple[Description, ...]:
+    """Return the description of each class's examples."""
+    parts = [
+        describe(
+            Regions.of(page.examples, len(page.classes)),
+            page.pixels,
+            np.zeros((*page.examples.shape, MAPS), np.float32),
+        )
+        for page in pages
+    ]
+    joined, classes = Description.joined(parts), np.concatenate([page.classes for page in pages])
+    return tuple(
+        joined.take(evenly(np.flatnonzero(classes == number), MOST_EXAMPLES))
+        for number in range(len(names))
+    )
+
+
+def _starting_weights(channels: int, classes: int) -> network.Weights:
+    """Spread the shipped weights' three channels over the image's, and add a map for each class."""
+    weights = dict(fitted("starting_weights"))
+    shares = np.arange(channels)[:, None] % 3 == np.arange(3)
+    shares[:, channels:] = True
+    kernel = weights["fine1"].reshape(3, 3, 4, 3, -1)
+    kernel = np.einsum("yxpso,cs->yxpco", kernel, shares / shares.sum(axis=0))
+    weights["fine1"] = kernel.reshape(3, 3, 4 * channels, -1).astype(np.float32)
+    for name in ("head", "head_bias"):
+        maps = weights[name].reshape(-1, 4, MAPS)
+        maps = np.pad(maps, [(0, 0), (0, 0), (0, map_count(classes) - MAPS)])
+        weights[name] = maps.reshape(*weights[name].shape[:-1], -1)
+    return weights
