@@ -11,7 +11,7 @@ from skimage import data
 
 from napari_sleuth import Cancelled, build_index, open_index
 from napari_sleuth.retrieval import PublishedMethod, index_vectors
-from napari_sleuth.retrieval.ranking import spaces
+from napari_sleuth.retrieval.ranking import inverted_file
 from napari_sleuth.retrieval.store import tables, updating
 
 SIZE = 12_000
@@ -93,7 +93,7 @@ def test_a_large_update_links_only_the_new_items_and_can_be_cancelled(large):
 
 def test_images_take_the_same_route_with_mapped_tables(photos, monkeypatch):
     monkeypatch.setattr(updating, "EXACT_UP_TO", 5)
-    monkeypatch.setattr(spaces, "SKETCH_DIMENSIONS", 8)
+    monkeypatch.setattr(inverted_file, "SHORT_DIMENSIONS", 8)
     monkeypatch.setattr(tables, "MAPPED_FROM", 1)
     index = open_index(build_index(photos).path)
     assert not index.vectors("vlad").flags.writeable

@@ -8,9 +8,10 @@ from scipy.spatial.distance import cdist
 from skimage import color, data
 
 from napari_sleuth.retrieval.describing import descriptors, pictures
-from napari_sleuth.retrieval.describing.descriptors import gist, hsv, sift, unit
+from napari_sleuth.retrieval.describing.descriptors import gist, hsv, sift
 from napari_sleuth.retrieval.describing.pictures import stretch, to_picture
 from napari_sleuth.retrieval.describing.vocabulary import Vocabulary, vlad
+from napari_sleuth.retrieval.vectors import unit
 
 CAT = to_picture(data.chelsea())
 

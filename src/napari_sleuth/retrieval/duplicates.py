@@ -9,9 +9,8 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
 from ..progress import Progress, silent, track
-from .describing.descriptors import unit
 from .ranking.ranker import Ranker
-from .ranking.spaces import blocks
+from .vectors import blocks, unit
 
 CANDIDATES = 4
 THRESHOLD = 0.97

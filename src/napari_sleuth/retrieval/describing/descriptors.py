@@ -6,16 +6,12 @@ import cv2
 import numpy as np
 from scipy import fft
 
+from ..vectors import unit
+
 MOST_KEYPOINTS = 800
 GIST_SIDE, GIST_SCALES, GIST_ORIENTATIONS, GIST_CELLS = 128, 4, 8, 4
 HSV_SIDE, HSV_BINS = 128, (20, 10, 5)
 GREY_BINS = 32
-
-
-def unit(vectors: np.ndarray) -> np.ndarray:
-    """Return float32 vectors of length 1 along the last axis. Zero vectors stay zero."""
-    lengths = np.linalg.norm(vectors, axis=-1, keepdims=True)
-    return (vectors / np.where(lengths > 0, lengths, 1)).astype(np.float32, copy=False)
 
 
 def sift(picture: np.ndarray) -> np.ndarray:

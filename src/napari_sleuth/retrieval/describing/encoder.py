@@ -15,8 +15,8 @@ from numpy.typing import ArrayLike
 from ...images import IntensityRange, Pixels, dinov2
 from ...progress import Progress, silent
 from ..collection import digest
+from ..vectors import unit
 from . import descriptors
-from .descriptors import unit
 from .pictures import encode_thumbnail, stretch, to_picture
 from .vocabulary import Vocabulary, vlad
 

@@ -4,18 +4,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
-import faiss
 import numba
 import numpy as np
 
 from ...parallel import parallel_map
 from ...progress import Progress, silent, track
-from .descriptors import unit
+from ..vectors import kmeans, nearest_centres, unit
 
 DIMENSIONS, CELLS, WORDS_PER_CELL = 64, 64, 128
 WORDS = CELLS * WORDS_PER_CELL
 TRAINING_DESCRIPTORS = 100_000
-UNUSED = 1e3  # a coordinate that keeps a spare centre far from every descriptor
 STAGE = "Learning visual words"
 
 
@@ -51,7 +49,7 @@ class Vocabulary:
         projection = _principal_axes(sample[: 128 * 128])
         points = sample @ projection.T
         cells = kmeans(points[: CELLS * 256], CELLS, iterations=8)
-        cell_of = faiss.knn(points, cells, 1)[1].ravel()
+        cell_of = nearest_centres(points, cells)
         words = [
             kmeans(points[cell_of == cell], WORDS_PER_CELL, iterations=3)
             for cell in track(range(CELLS), STAGE, progress)
@@ -76,19 +74,6 @@ class Vocabulary:
 def vlad(residuals: np.ndarray) -> np.ndarray:
     """Return the power-normalised VLAD vector of the cells' residuals."""
     return unit(np.copysign(np.sqrt(np.abs(residuals)), residuals).ravel())
-
-
-def kmeans(points: np.ndarray, count: int, iterations: int) -> np.ndarray:
-    """Return `count` centres. Those that have too few points to learn from lie far away."""
-    centres = np.full((count, points.shape[1]), UNUSED, np.float32)
-    if len(points):
-        used = min(count, 1 + len(points) // 6)
-        model = faiss.Kmeans(points.shape[1], used, niter=iterations, min_points_per_centroid=1)
-        model.train(points)
-        centres[:used] = model.centroids
-    else:
-        centres[0] = 0
-    return centres
 
 
 def _root(descriptors: np.ndarray) -> np.ndarray:

@@ -10,9 +10,10 @@ import numpy as np
 from scipy import sparse
 
 from ...progress import Progress, silent, track
+from ..vectors import blocks, top
 from .evidence import fuse, query_weights, shares
 from .matches import Matches, match_items, standardise
-from .spaces import Space, blocks, top
+from .spaces import Space
 
 NEIGHBOURS = 32
 STRONG = 8

@@ -6,12 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import expit
 
+from ..vectors import top
 from .evidence import fuse, query_weights
 from .matches import OUTSIDE, Matches, match
 from .neighbours import NeighbourGraph, admit, nearest
 from .published import PublishedMethod
 from .reliability import FeatureStatistics
-from .spaces import Space, top
+from .spaces import Space
 from .walk import LocalWalk
 
 REACH = 500

@@ -8,9 +8,10 @@ import numpy as np
 from scipy.special import digamma, ndtri
 
 from ...progress import Progress, silent, track
+from ..vectors import blocks, spread_sample, top
 from .evidence import NEAREST
 from .matches import Matches, match_items, standardise
-from .spaces import COHORT, Space, blocks, spread_sample, top
+from .spaces import COHORT, Space
 
 ANCHORS = 256
 MOST_PAIRS = 1024

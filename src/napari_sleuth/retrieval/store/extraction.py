@@ -13,7 +13,7 @@ from ...parallel import parallel_map
 from ...progress import Progress
 from ..collection import Item
 from ..describing.encoder import Arrays, Encoder
-from ..ranking.spaces import spread_sample
+from ..vectors import spread_sample
 from .journal import Journal
 from .tables import StoredIndex
 

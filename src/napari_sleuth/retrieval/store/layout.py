@@ -10,10 +10,11 @@ from scipy import sparse
 from ..collection import Item
 from ..describing.encoder import column
 from ..describing.vocabulary import WORDS
+from ..ranking.inverted_file import InvertedFile
 from ..ranking.neighbours import NeighbourGraph
 from ..ranking.ranker import Ranker
 from ..ranking.reliability import FeatureStatistics
-from ..ranking.spaces import InvertedFile, VectorSpace
+from ..ranking.spaces import VectorSpace
 from .tables import StoredIndex, Writer
 
 

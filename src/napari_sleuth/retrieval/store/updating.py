@@ -12,10 +12,12 @@ import numpy as np
 from ...progress import Progress, track
 from ..collection import Collection, Item, digest
 from ..describing.encoder import Arrays, Encoder, column, unit_vectors
+from ..ranking.inverted_file import EXACT_UP_TO, InvertedFile
 from ..ranking.neighbours import NeighbourGraph
 from ..ranking.ranker import Ranker
 from ..ranking.reliability import FeatureStatistics
-from ..ranking.spaces import EXACT_UP_TO, InvertedFile, VectorSpace, blocks
+from ..ranking.spaces import VectorSpace
+from ..vectors import blocks
 from . import layout, tables
 from .extraction import SAMPLE, Extraction
 from .tables import DamagedIndexError, StoredIndex, Writer

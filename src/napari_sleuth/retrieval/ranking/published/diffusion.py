@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import sparse
 
-from ..spaces import top
+from ...vectors import top
 
 MOST_ITERATIONS = 10
 

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ...vectors import top
 from ..matches import match
 from ..reliability import FeatureStatistics
-from ..spaces import Space, top
+from ..spaces import Space
 from .diffusion import diffuse
 from .fusion import fused_graph
 from .graphs import feature_graphs
