@@ -33,3 +33,11 @@ def installed_plugin():
     manager = npe2.PluginManager.instance()
     if "napari-sleuth" not in manager:
         manager.register(npe2.PluginManifest.from_distribution("napari-sleuth"))
+
+
+@pytest.fixture
+def napari_reader():
+    """The same for napari's own reader, so that ``viewer.open(path, plugin="napari")`` works."""
+    manager = npe2.PluginManager.instance()
+    if "napari" not in manager:
+        manager.register(npe2.PluginManifest.from_distribution("napari"))

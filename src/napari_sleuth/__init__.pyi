@@ -4,6 +4,8 @@ from .finder import train_finder as train_finder
 from .finder.rays import outline_objects as outline_objects
 from .formats import read_boxes as read_boxes
 from .formats import write_boxes as write_boxes
+from .images import Image as Image
+from .images import open_images as open_images
 from .livewire import LiveWire as LiveWire
 from .patches import Detectors as Detectors
 from .patches import discover_patches as discover_patches
@@ -18,6 +20,9 @@ from .retrieval import build_index as build_index
 from .retrieval import index_vectors as index_vectors
 from .retrieval import open_index as open_index
 from .retrieval import rerank as rerank
+from .viewer.images.settings import choose_channels as choose_channels
+from .viewer.images.settings import set_pixel_size as set_pixel_size
+from .viewer.showing import show_image as show_image
 from .viewer.trace.commands import add_contour as add_contour
 from .viewer.trace.commands import fill_labels as fill_labels
 from .viewer.trace.exchange import open_outlines as open_outlines

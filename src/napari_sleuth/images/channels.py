@@ -1,5 +1,6 @@
 """Which channels something was learned on, and the same channels of another image."""
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -72,6 +73,9 @@ class ChannelChoice:
             If it is not clear which channels are the same.
         """
         plane = as_plane(source)
+        if plane.is_guess:
+            with suppress(ValueError):
+                return self.apply(replace(plane, chosen=None, is_guess=False))
         theirs = plane.channels
         ours, named = _given_names(self.among), _given_names(plane.image.channels)
         if len(theirs) == len(self) and (plane.chosen or plane.mixed):

@@ -46,6 +46,8 @@ class LazyPlane:
         Its rows and columns in the level, or None for all.
     mixed
         1 if the channels are averaged to grey, 3 if one is repeated as a colour, or else 0.
+    is_guess
+        Whether the channels were chosen only because they are on display.
     """
 
     image: "Image"
@@ -54,6 +56,7 @@ class LazyPlane:
     chosen: tuple[int, ...] | None = None
     window: tuple[range, range] | None = None
     mixed: int = 0
+    is_guess: bool = False
     _decoded: _Decoded = field(default_factory=_Decoded, repr=False)
 
     @property
@@ -84,7 +87,8 @@ class LazyPlane:
     @property
     def in_memory(self) -> bool:
         """Whether small windows are quick to read, once the first has been."""
-        return isinstance(self._stored, np.ndarray) or self._is_read_whole
+        stored = self._stored
+        return getattr(stored, "in_memory", isinstance(stored, np.ndarray)) or self._is_read_whole
 
     def select(self, channels: Channels) -> Self:
         """Return some of the channels, given as for `Image.plane`."""
@@ -93,7 +97,7 @@ class LazyPlane:
         wanted = [channels] if isinstance(channels, str | Integral | int) else list(channels)
         if not wanted:
             raise ValueError("Choose at least one channel.")
-        return replace(self, chosen=tuple(map(self._number, wanted)), mixed=0)
+        return replace(self, chosen=tuple(map(self._number, wanted)), mixed=0, is_guess=False)
 
     def crop(self, rows: slice = ALL, columns: slice = ALL) -> Self:
         """Return a part, without reading it. A negative step mirrors it."""
@@ -102,27 +106,30 @@ class LazyPlane:
     def __getitem__(self, key: Any) -> np.ndarray:
         key = key if isinstance(key, tuple) else (key,)
         window, rest = [*key, ALL][:2], key[2:]
-        if not all(isinstance(part, slice) for part in window):
+        if not all(isinstance(part, slice | Integral) for part in window):
             return self[:, :][key]
-        rows, columns = self._ranges[0][window[0]], self._ranges[1][window[1]]
+        picked = [whole[part] for whole, part in zip(self._ranges, window, strict=True)]
+        rows, columns = (at if isinstance(at, range) else range(at, at + 1) for at in picked)
+        key = (*(ALL if isinstance(at, range) else 0 for at in picked), *rest)
         if not (rows and columns):
-            return np.empty((len(rows), len(columns), *self.shape[2:]), self.dtype)[:, :, *rest]
+            return np.empty((len(rows), len(columns), *self.shape[2:]), self.dtype)[key]
         block = self._read(_span(rows), _span(columns))
         block = block[:: 1 if rows.step > 0 else -1, :: 1 if columns.step > 0 else -1]
         if self.mixed:
             block = block.mean(2, np.float32)[..., None] if self.mixed == 1 else block.repeat(3, 2)
-        return (block if block.shape[2] > 1 else block[..., 0])[:, :, *rest]
+        return (block if block.shape[2] > 1 else block[..., 0])[key]
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
         return np.array(self[:, :], dtype) if copy else np.asarray(self[:, :], dtype)
 
     def __reduce__(self) -> tuple:
         image, position, level = self.image, self.position, self.level
-        if isinstance(self._stored, np.ndarray):  # the rest of a stack need not travel
+        if self.in_memory and not self._is_read_whole:  # the rest of a stack need not travel
             dims = tuple(dim for dim, at in self._key.items() if at is ALL)
             image = replace(image, levels=[self._stored[*self._key.values()]], dims=dims)
             position, level = (), 0
-        return LazyPlane, (image, position, level, self.chosen, self.window, self.mixed)
+        rest = self.chosen, self.window, self.mixed, self.is_guess
+        return LazyPlane, (image, position, level, *rest)
 
     @property
     def _stored(self) -> Any:

@@ -126,6 +126,11 @@ class Image:
         return self._sample.dtype
 
     @property
+    def stored_channels(self) -> int:
+        """The number of channels before `convert`."""
+        return math.prod(self.sizes.get(dim, 1) for dim in CHANNEL_DIMS)
+
+    @property
     def rgb(self) -> bool:
         """Whether the channels are the colours of a photograph."""
         return self.channels == RGB
@@ -177,22 +182,24 @@ class Image:
         return replace(self, pixel_size=(height, width), unit=unit, spacing=spacing)
 
     def with_steps(self, steps: Mapping[str, tuple[Any, Any]]) -> Self:
-        """Return the image with a file's (step, unit) along each axis, where it is a real one."""
+        """Return the image with the (step, unit) of each axis, leaving out those that are void."""
         known = {
             dim: (float(step), unit_symbol(unit))
             for dim, (step, unit) in steps.items()
-            if step and 0 < float(step) < math.inf and unit_symbol(unit) != PIXEL
+            if step and unit and 0 < float(step) < math.inf
         }
-        image = replace(self, spacing={axis: known[axis] for axis in self.axes if axis in known})
-        if "x" not in known:
-            return image
-        width, unit = known["x"]
-        return image.calibrated((in_unit(*known.get("y", known["x"]), unit)[0], width), unit)
+        width, unit = known.get("x", (1.0, PIXEL))
+        height = in_unit(*known.get("y", (width, unit)), unit)[0]
+        spacing = {axis: in_unit(*known[axis], unit) for axis in self.axes if axis in known}
+        if ((height, width), unit, spacing) == (self.pixel_size, self.unit, self.spacing):
+            return self
+        return replace(self, pixel_size=(height, width), unit=unit, spacing=spacing)
 
     @cached_property
     def _sample(self) -> np.ndarray:
-        count = math.prod(self.sizes.get(dim, 1) for dim in CHANNEL_DIMS)
-        pixel = np.zeros((1, 1, count), np.dtype(self.levels[0].dtype).newbyteorder("="))
+        pixel = np.zeros(
+            (1, 1, self.stored_channels), np.dtype(self.levels[0].dtype).newbyteorder("=")
+        )
         return self.convert(pixel) if self.convert else pixel
 
     def _is_opaque_rgba(self) -> bool:

@@ -3,72 +3,37 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from itertools import product
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from napari.components import ViewerModel
 from napari.layers import Image as ImageLayer
-from napari.layers import Layer
 from numpy.typing import ArrayLike
 
-from ..images import Pixels
+from ..images import Image, LazyPlane
+from ..images.lazy import CHANNEL_DIMS
+from .images.reading import Reading, read_layers
+from .images.settings import chosen_channels
+from .images.siblings import channel_layers
+from .layers import unwrap
+from .world import camera, first_rows, from_world, linear_map, placement, transfer, transfer_all
+
+__all__ = [
+    "Plane",
+    "camera",
+    "first_rows",
+    "image_of",
+    "linear_map",
+    "placement",
+    "transfer",
+    "transfer_all",
+    "unwrap",
+]
 
 
-def unwrap(model: Any) -> Any:
-    """Return the viewer or layer behind the proxy that napari hands to plugins."""
-    return getattr(model, "__wrapped__", model)
-
-
-def camera(viewer: ViewerModel) -> Any:
-    """Return the viewer's camera, which moved to `viewer.scene` in napari 0.9."""
-    return getattr(viewer, "scene", viewer).camera
-
-
-def linear_map(layer: Layer) -> np.ndarray:
-    """Return the matrix whose rows are the world vectors of one step along each data axis."""
-    origin = np.array(layer.data_to_world(np.zeros(layer.ndim)))
-    return np.array([layer.data_to_world(step) for step in np.eye(layer.ndim)]) - origin
-
-
-def placement(layer: Layer) -> dict[str, Any]:
-    """Return the keywords that give a new layer the same coordinates as `layer`."""
-    return {
-        "ndim": layer.ndim,
-        "scale": np.array(layer.scale),
-        "translate": np.array(layer.translate),
-        "rotate": np.array(layer.rotate),
-        "shear": np.array(layer.shear),
-        "affine": np.array(layer.affine.affine_matrix),
-        "units": layer.units,
-    }
-
-
-def transfer(points: ArrayLike, source: Layer, target: Layer, world: ArrayLike = ()) -> np.ndarray:
-    """Map (n, source.ndim) data coordinates of one layer to those of another.
-
-    Leading axes that only the target has take their position from `world`, which is usually
-    ``viewer.dims.point``.
-    """
-    extra = np.asarray(world, float)[: -source.ndim]
-    # The map is affine, so its action on a basis fixes it.
-    basis = np.vstack([np.zeros(source.ndim), np.eye(source.ndim)])
-    origin, *ends = (target.world_to_data([*extra, *source.data_to_world(p)]) for p in basis)
-    return np.asarray(points, float) @ (np.array(ends) - origin) + origin
-
-
-def transfer_all(
-    shapes: Sequence[np.ndarray], source: Layer, target: Layer, world: ArrayLike = ()
-) -> list[np.ndarray]:
-    """Do as `transfer` for the vertices of many shapes, at the cost of one."""
-    if not shapes:
-        return []
-    points = transfer(np.concatenate(shapes), source, target, world)
-    return np.split(points, first_rows(shapes)[1:])
-
-
-def first_rows(shapes: Sequence[np.ndarray]) -> np.ndarray:
-    """Return where each shape starts, once the vertices of all are concatenated."""
-    return np.cumsum([0, *map(len, shapes[:-1])])
+def image_of(viewer: ViewerModel | None, layer: ImageLayer) -> Image:
+    """Return the image of a layer, with the channels that the viewer has in sibling layers."""
+    return read_layers(unwrap(layer), channel_layers(viewer, layer)).image
 
 
 @dataclass(frozen=True)
@@ -85,12 +50,29 @@ class Plane:
         The plane's full-resolution position on every axis of the layer, 0 on its own two.
     level
         The resolution level that (row, column) coordinates refer to.
+    siblings
+        The layers that hold the image's channels, if it is split.
     """
 
     layer: ImageLayer = field(repr=False)
     axes: tuple[int, int]
     index: tuple[int, ...]
     level: int = 0
+    siblings: tuple[ImageLayer, ...] = field(default=(), repr=False, compare=False)
+
+    @classmethod
+    def of(
+        cls,
+        layer: ImageLayer,
+        axes: tuple[int, int] | None = None,
+        viewer: ViewerModel | None = None,
+    ) -> Self:
+        """Return a layer's first plane: by default, along the rows and columns of its image."""
+        layer, siblings = unwrap(layer), channel_layers(viewer, layer)
+        if axes is None:
+            dims = read_layers(layer, siblings).dims
+            axes = min(dims.index("y"), dims.index("x")), max(dims.index("y"), dims.index("x"))
+        return cls(layer, axes, (0,) * layer.ndim, 0, siblings)
 
     @classmethod
     def displayed(cls, viewer: ViewerModel, layer: ImageLayer, level: int = 0) -> Self:
@@ -100,41 +82,73 @@ class Plane:
         first, second = sorted(d - viewer.dims.ndim + layer.ndim for d in viewer.dims.displayed)
         if first < 0:
             raise ValueError(f"“{layer.name}” is seen edge-on. Roll the axes until it shows.")
-        index = np.round(layer.world_to_data(viewer.dims.point)).astype(int)
+        index = np.round(from_world(viewer, layer, viewer.dims.point)).astype(int)
         index[[first, second]] = 0
         if np.any((index < 0) | (index >= layer.level_shapes[0][: layer.ndim])):
             raise ValueError(f"“{layer.name}” has no pixels on this slice.")
-        return cls(unwrap(layer), (first, second), tuple(index.tolist()), level)
+        siblings = channel_layers(viewer, layer)
+        return cls(unwrap(layer), (first, second), tuple(index.tolist()), level, siblings)
 
     @property
-    def pixels(self) -> Pixels:
-        """The (rows, columns[, RGB]) pixels. Nothing is loaded until they are sliced."""
-        data = self.layer.data[self.level] if self.layer.multiscale else self.layer.data
-        position = np.minimum(self.index // self._factors, np.array(data.shape[: self.ndim]) - 1)
-        key: list[int | slice] = position.astype(int).tolist()
-        for axis in self.axes:
-            key[axis] = slice(None)
-        if self.layer.rgb:
-            key.append(slice(3))
-        return (
-            data[tuple(key)] if isinstance(data, np.ndarray) else _LazySlice(data, key, self.axes)
+    def image(self) -> Image:
+        """The image that this is a plane of."""
+        return self._reading.image
+
+    @property
+    def position(self) -> tuple[int, ...]:
+        """Where the plane is along the axes of `image`."""
+        image, dims, _ = self._reading
+        return tuple(self.index[dims.index(axis)] for axis in image.axes)
+
+    @property
+    def channel(self) -> int | None:
+        """Where the plane is on the layer's slider for channels, if it has one."""
+        return None if (axis := self._channel_axis) is None else self.index[axis]
+
+    @property
+    def channels(self) -> tuple[str, ...]:
+        """The names of the channels of `pixels`."""
+        return self.pixels.channels
+
+    @property
+    def pixels(self) -> LazyPlane:
+        """The channels that the user chose or else those that the layer shows, not yet read."""
+        image, dims, own = self._reading
+        pixels = image.plane(self.position, level=self.level)
+        if chosen := chosen_channels(self.layer, image):
+            return pixels.select(chosen)
+        shown = np.arange(image.stored_channels).reshape(
+            [image.sizes.get(d, 1) for d in CHANNEL_DIMS]
         )
+        at = dict(zip(dims, self.index, strict=True))
+        shown = shown[tuple(at.get(dim, slice(None)) for dim in CHANNEL_DIMS)]
+        numbers = np.ravel(shown if own is None else own).tolist()
+        if image.convert or len(numbers) == len(image.channels):
+            return pixels
+        return replace(pixels.select(numbers), is_guess=True)
 
     @property
     def ndim(self) -> int:
         """The number of axes of the layer."""
         return len(self.index)
 
-    def parallels(self) -> list[Self]:
-        """Return this plane and all those parallel to it in its layer, in order."""
-        shape = self.layer.level_shapes[0][: self.ndim]
-        ranges = [range(1 if axis in self.axes else length) for axis, length in enumerate(shape)]
-        return [replace(self, index=index) for index in product(*ranges)]
+    def at(self, position: Sequence[int], channel: int | None = None) -> Self:
+        """Return the plane at another position, and on the same channel unless one is given."""
+        (image, dims, _), index = self._reading, list(self.index)
+        for axis, at in zip(image.axes, position, strict=True):
+            index[dims.index(axis)] = int(at)
+        if channel is not None and (channel_axis := self._channel_axis) is not None:
+            index[channel_axis] = channel
+        return replace(self, index=tuple(index))
 
-    @property
-    def position(self) -> list[int]:
-        """Where the plane is on the layer's other axes."""
-        return [at for axis, at in enumerate(self.index) if axis not in self.axes]
+    def parallels(self) -> list[Self]:
+        """Return the plane at each position of the image, in order and on the same channel."""
+        image, dims, _ = self._reading
+        ranges = [
+            range(image.axes[dim]) if dim in image.axes else [at]
+            for dim, at in zip(dims, self.index, strict=True)
+        ]
+        return [replace(self, index=index) for index in product(*ranges)]
 
     def to_data(self, points: ArrayLike) -> np.ndarray:
         """Map (n, 2) pixel positions to the layer's (n, ndim) data coordinates."""
@@ -151,26 +165,10 @@ class Plane:
     def _factors(self) -> np.ndarray:
         return np.asarray(self.layer.downsample_factors[self.level][: self.ndim], float)
 
+    @property
+    def _reading(self) -> Reading:
+        return read_layers(self.layer, self.siblings, self.axes)
 
-class _LazySlice:
-    """A plane of an n-D array that reads only what is asked of it, as zarr's slices do not."""
-
-    def __init__(self, data: Any, key: list[int | slice], axes: tuple[int, int]) -> None:
-        self._data, self._key, self._axes = data, key, axes
-        self.dtype = data.dtype
-        self.shape = tuple(
-            len(range(length)[part])
-            for part, length in zip(key, data.shape, strict=True)
-            if isinstance(part, slice)
-        )
-
-    def __getitem__(self, window: Any) -> np.ndarray:
-        parts = window if isinstance(window, tuple) else (window,)
-        rows, columns, channels = (*parts, slice(None), slice(None))[:3]
-        key = list(self._key)
-        key[self._axes[0]], key[self._axes[1]] = rows, columns
-        block = np.asarray(self._data[tuple(key)])
-        return block[..., channels] if len(parts) == 3 else block
-
-    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
-        return np.asarray(self[:, :], dtype)
+    @property
+    def _channel_axis(self) -> int | None:
+        return next((n for n, dim in enumerate(self._reading.dims) if dim in CHANNEL_DIMS), None)

@@ -6,6 +6,8 @@ from xml.etree import ElementTree
 
 from tifffile import RESUNIT, TiffFile, TiffPageSeries
 
+from ..units import PIXEL, unit_symbol
+
 # Coarser than this, a plain resolution is that of a screen or a printer.
 LEAST_PIXELS_PER_CM = 1000
 
@@ -44,6 +46,7 @@ def _ome(pixels: ElementTree.Element) -> Metadata:
 def _imagej(file: TiffFile, series: TiffPageSeries) -> Metadata:
     known = file.imagej_metadata or {}
     unit, (width, height) = known.get("unit"), _pixel_size(series)
+    unit = None if unit_symbol(unit) == PIXEL else unit
     steps = {
         "x": (width, unit),
         "y": (height, known.get("yunit", unit)),

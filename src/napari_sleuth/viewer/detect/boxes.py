@@ -25,7 +25,7 @@ def plane_name(plane: Plane) -> str:
     """Name a plane as exported files do: "cells", or "cells [3]" for a slice of a stack."""
     file = plane.layer.source.path if plane.ndim == 2 else None
     name = PureWindowsPath(file).name if file else plane.layer.name
-    return f"{name} {plane.position}" if plane.position else name
+    return f"{name} {list(plane.position)}" if plane.position else name
 
 
 def named_slice(plane: Plane, name: str) -> tuple[int, ...] | None:

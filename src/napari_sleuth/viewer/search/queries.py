@@ -58,7 +58,7 @@ def _from_layer(viewer: ViewerModel, index: Index, layer: ImageLayer) -> Pending
     if isinstance(path, str) and path in index:
         return PendingQuery(layer.name, partial(index.encode, path))
     plane = Plane.displayed(viewer, layer)
-    name = f"{layer.name} {plane.position}" if plane.position else layer.name
+    name = f"{layer.name} {list(plane.position)}" if plane.position else layer.name
     return _from_region(index, Crop.whole(plane), name)
 
 

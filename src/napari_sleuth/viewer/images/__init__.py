@@ -1,0 +1,1 @@
+"""Image layers as images, and images as layers."""
