@@ -44,7 +44,7 @@ class ImageSettings:
         self._seen: tuple = ()
         self.boxes: list[CheckBox] = []
         self._grid = QGridLayout()
-        holder = Container(labels=False)
+        holder: Container = Container(labels=False)
         holder.margins = (0, 0, 0, 0)
         holder.native.layout().addLayout(self._grid)
         self.size = LineEdit(tooltip="The width of a pixel. Empty it to use the file's again.")
