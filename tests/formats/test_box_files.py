@@ -66,7 +66,8 @@ def test_a_formula_stays_text_in_a_spreadsheet(tmp_path):
 
 def test_images_of_one_name_get_a_voc_file_each(tmp_path):
     write_boxes(BOXES.assign(image=["1/a.png", "2/a.png", "../A.tif"]), tmp_path / "x.xml")
-    assert len(list((tmp_path / "x").iterdir())) == 3
+    assert len(list((tmp_path / "x").glob("*.xml"))) == 3
+    assert sorted(read_boxes(tmp_path / "x").image) == ["1/a.png", "2/a.png", "A.tif"]
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
@@ -168,3 +169,46 @@ def test_a_damaged_file_gives_sound_boxes_or_a_clear_error(tmp_path_factory, suf
         assert ((boxes.top <= boxes.bottom) & (boxes.left <= boxes.right)).all()
         write_boxes(boxes, path)
         assert len(read_boxes(path)) == len(boxes)
+
+
+def test_a_voc_export_leaves_nothing_stale(tmp_path):
+    three = BOXES.assign(image=["a.png", "b.png", "c.png"])
+    for boxes, left in [(three, "x"), (three[:2], "x"), (three[:1], "x.xml"), (three, "x")]:
+        write_boxes(boxes, tmp_path / "x.xml")
+        assert [path.name for path in tmp_path.iterdir()] == [left]
+        assert len(read_boxes(tmp_path / left)) == len(boxes)
+
+
+def test_the_users_voc_files_are_never_replaced(tmp_path):
+    (own := tmp_path / "annotations" / "a.xml").parent.mkdir()
+    own.write_text("<annotation/>")
+    with pytest.raises(FileExistsError, match=r"your own, such as a\.xml"):
+        write_boxes(BOXES, tmp_path / "annotations.xml")
+    write_boxes(BOXES[:1], tmp_path / "annotations.xml")
+    assert [path.read_text() for path in own.parent.iterdir()] == ["<annotation/>"]
+
+
+def test_crowds_and_difficult_objects_are_left_out_and_named(tmp_path):
+    coco = [{"bbox": [1, 2, 3, 4], "iscrowd": crowd} for crowd in (0, 1, 1)]
+    with pytest.warns(UserWarning, match="left out 2 crowds"):
+        assert len(read(tmp_path, "x.json", json.dumps(coco))) == 1
+    write_boxes(BOXES[:2], tmp_path / "x.xml")
+    voc = (tmp_path / "x.xml").read_bytes().replace(b"<difficult>0", b"<difficult>1", 1)
+    with pytest.warns(UserWarning, match="left out 1 objects marked difficult"):
+        assert read(tmp_path, "x.xml", voc).bottom.tolist() == [5]
+
+
+def test_the_tables_of_imagej_and_regionprops(tmp_path):
+    results = " ,Label,Area,X,Y,BX,BY,Width,Height,Slice\n1,a.tif:0001-0002,9,6.5,9,5,7,3,4,2\n"
+    (row,) = read(tmp_path, "x.csv", results).drop(columns="score").to_numpy().tolist()
+    assert row == ["a.tif [1]", 7, 5, 11, 8, "object"]
+    regions = ",label,bbox-0,bbox-1,bbox-2,bbox-3\n0,17,7,5,11,8\n"
+    assert read(tmp_path, "x.csv", regions).label.tolist() == ["object"]
+    for text, cause in [
+        (" ,Area,BX,BY,Width,Height\n1,2.25,1.625,0.65,3.25,1.3\n", "such as µm"),
+        (" ,Area,X,Y,Width,Height\n1,9,6.5,9,3,4\n", "centroids"),
+        ("x (µm),y (µm),width (µm),height (µm)\n5,7,3,4\n", r"'x \(µm\)' is not in pixels"),
+        ("bbox-0,bbox-1,bbox-2,bbox-3,bbox-4,bbox-5\n0,7,5,2,11,8\n", "3-D"),
+    ]:
+        with pytest.raises(ValueError, match=cause):
+            read(tmp_path, "x.csv", text)

@@ -12,8 +12,11 @@ from pathlib import Path
 import pandas as pd
 
 from ..files import FORMULA_STARTS, write_csv
-from .table import Row, check_count, make_row, read_text
+from .planes import plane_name
+from .table import Row, check_count, make_row
 
+_IMAGEJ = ("by", "bx", "height", "width")
+_REGIONPROPS = ("bbox0", "bbox1", "bbox2", "bbox3")
 # Each set of columns, rows before columns, and what they hold. The first that a file has is used.
 _LAYOUTS: dict[tuple[str, ...], str] = {
     ("top", "left", "bottom", "right"): "corners",
@@ -22,11 +25,13 @@ _LAYOUTS: dict[tuple[str, ...], str] = {
     ("y1", "x1", "y2", "x2"): "corners",
     ("y0", "x0", "y1", "x1"): "corners",
     ("ytl", "xtl", "ybr", "xbr"): "corners",
-    ("bbox0", "bbox1", "bbox2", "bbox3"): "corners",
+    _REGIONPROPS: "corners",
     ("top", "left", "height", "width"): "corner and size",
-    ("by", "bx", "height", "width"): "corner and size",
+    _IMAGEJ: "corner and size",
     ("bboxy", "bboxx", "bboxheight", "bboxwidth"): "corner and size",
     ("ycenter", "xcenter", "height", "width"): "centre and size",
+    ("centery", "centerx", "height", "width"): "centre and size",
+    ("cy", "cx", "h", "w"): "centre and size",
     ("y", "x", "h", "w"): "corner and size",
     ("y", "x", "height", "width"): "corner and size",
 }
@@ -34,6 +39,8 @@ _IMAGE = ("image", "imagename", "imagepath", "filename", "file", "path", "imagei
 _LABEL = ("label", "labelname", "class", "classname", "category", "detector", "name")
 _SCORE = ("score", "confidence", "conf", "probability")
 _MISSING = {"", "-", "na", "n/a", "#n/a", "nan", "null", "none"}
+_IMAGEJ_MEASURES = {"Area", "Mean", "XM", "Perim.", "IntDen", "Major", "Feret"}
+_LENGTH_UNIT = re.compile(r"[(\[]\s*([µμunmc]m|micro\w+)\s*[)\]]", re.IGNORECASE)
 _TITLE_ROWS = 50
 _DECORATION = re.compile(r"\([^()]*\)|\[[^[\]]*\]|[\W_]")  # units, spaces and punctuation
 # The mark in 1,234 or 1.234 may be a decimal point or may group thousands.
@@ -49,9 +56,8 @@ def write_spreadsheet(table: pd.DataFrame, path: Path) -> None:
     write_csv(table.round(4), path)
 
 
-def read_spreadsheet(path: Path) -> list[Row]:
+def read_spreadsheet(text: str) -> list[Row]:
     """Read the boxes under the first row that names their columns."""
-    text = read_text(path)
     check_count(max(text.count("\n"), text.count("\r")) - _TITLE_ROWS)
     try:
         separator, layout, lines = _records(text)
@@ -70,7 +76,12 @@ def read_spreadsheet(path: Path) -> list[Row]:
         written = _field(record, _SCORE)
         score = None if written.lower() in _MISSING else _number(written, point, "score", line)
         corners = y, x, second_y, second_x
-        rows.append(make_row(_field(record, _IMAGE), corners, score, _field(record, _LABEL)))
+        image, label = _field(record, _IMAGE), _field(record, _LABEL)
+        if layout == _IMAGEJ:
+            image, label = _imagej_image(record, corners), _field(record, _LABEL[1:])
+        elif layout == _REGIONPROPS:  # its label is a number in a label image
+            label = _field(record, _LABEL[1:])
+        rows.append(make_row(image, corners, score, label))
     if any(r.bottom > r.top for r in rows) and max(max(r.bottom, r.right) for r in rows) < 1.5:
         raise ValueError("its coordinates are fractions of the image. Export them in pixels")
     return rows
@@ -86,8 +97,7 @@ def _records(text: str) -> tuple[str, tuple[str, ...], list[tuple[int, dict[str,
                 break
         else:
             continue
-        if repeated := [name for name in layout if names.count(name) > 1]:
-            raise ValueError(f"it has two columns named {repeated[0]}. Remove one")
+        _check_header(header, names, layout)
         lines, odd_quotes = [], text.count('"') % 2
         for cells in reader:
             # A quote that is never closed would swallow the rest of the file.
@@ -106,6 +116,34 @@ def _records(text: str) -> tuple[str, tuple[str, ...], list[tuple[int, dict[str,
         "no row names the columns of a box. Add a header with top, left, bottom, right; "
         "or xmin, ymin, xmax, ymax; or x, y, width, height"
     )
+
+
+def _check_header(header: list[str], names: list[str], layout: tuple[str, ...]) -> None:
+    """Refuse columns that look like a box in pixels, and are something else."""
+    if repeated := [name for name in layout if names.count(name) > 1]:
+        raise ValueError(f"it has two columns named {repeated[0]}. Remove one")
+    if layout == _REGIONPROPS and "bbox5" in names:
+        raise ValueError("its boxes are 3-D. Open the label image instead, or measure each plane")
+    if layout[0] == "y" and {"X", "Y"} <= {*header} and _IMAGEJ_MEASURES & {*header}:
+        raise ValueError(
+            "X and Y in ImageJ's results are centroids, and not corners. "
+            "Tick Bounding rectangle in Set Measurements, and keep BX and BY"
+        )
+    for cell, name in zip(header, names, strict=True):
+        if name in layout and _LENGTH_UNIT.search(cell):
+            raise ValueError(f"its column {cell.strip()!r} is not in pixels. Export it in pixels")
+
+
+def _imagej_image(record: dict[str, str], corners: tuple[float, ...]) -> str:
+    """Return the image of a row of ImageJ's results, whose Label is "image:ROI:slice"."""
+    if any(value % 1 for value in corners):
+        raise ValueError(
+            "ImageJ has measured BX and BY in the image's unit, such as µm, and not in pixels. "
+            "Save the ROIs instead, or remove the scale (Analyze ▸ Set Scale) and measure again"
+        )
+    image = _field(record, _IMAGE) or record.get("label", "").partition(":")[0]
+    plane = (record.get(axis, "") for axis in ("frame", "slice"))
+    return plane_name(image, tuple(int(at) - 1 for at in plane if at.isdecimal()))
 
 
 def _is_total(record: dict[str, str]) -> bool:

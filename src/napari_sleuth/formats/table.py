@@ -4,23 +4,25 @@ import math
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 from unicodedata import normalize
 
 import charset_normalizer
 import pandas as pd
 
-from ..images import read_image
-from ..images.slides import Slide, is_slide
+from ..images import open_images
 
 BOX = ["top", "left", "bottom", "right"]
 DEFAULT_LABEL = "object"
+COLUMNS = {"image": str, **dict.fromkeys([*BOX, "score"], float), "label": str}
 MOST_BOXES = 2_000_000
 _LARGEST = 1e9
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 
 
 class Row(NamedTuple):
+    """A box, with its outline as COCO has it and our note on it, if it has these."""
+
     image: str
     top: float
     left: float
@@ -28,6 +30,8 @@ class Row(NamedTuple):
     right: float
     score: float
     label: str
+    outline: Any = None
+    note: Any = None
 
 
 def make_row(image: str, corners: Iterable[float], score: float | None, label: str) -> Row:
@@ -49,16 +53,16 @@ def check_count(boxes: int) -> None:
 
 def as_table(rows: Iterable[Row]) -> pd.DataFrame:
     """Return rows as a table with fixed column types."""
-    return pd.DataFrame(list(rows), columns=Row._fields).astype(Row.__annotations__)
+    return pd.DataFrame([row[: len(COLUMNS)] for row in rows], columns=[*COLUMNS]).astype(COLUMNS)
 
 
 def standard_table(boxes: pd.DataFrame) -> pd.DataFrame:
-    """Bring a table of hits or boxes to the columns of `Row`."""
+    """Bring a table of hits or boxes to the `COLUMNS`."""
     if not set(BOX) <= set(boxes):
         raise ValueError(f"A table of boxes needs the columns {', '.join(BOX)}.")
     defaults = {"image": "", "score": math.nan, "label": boxes.get("detector", DEFAULT_LABEL)}
     filled = boxes.assign(**{name: value for name, value in defaults.items() if name not in boxes})
-    return filled[list(Row._fields)].astype(Row.__annotations__).reset_index(drop=True)
+    return filled[[*COLUMNS]].astype(COLUMNS).reset_index(drop=True)
 
 
 def image_shape(image: str, shapes: Mapping[str, tuple[int, ...]]) -> tuple[int, ...] | None:
@@ -67,7 +71,8 @@ def image_shape(image: str, shapes: Mapping[str, tuple[int, ...]]) -> tuple[int,
         return tuple(map(int, shapes[image]))
     # The boxes are worth saving even if their image can no longer be read.
     with suppress(OSError, ValueError):
-        return (Slide(image) if is_slide(image) else read_image(image)).shape
+        first = open_images(image)[0]
+        return *first.shape, len(first.channels)
     return None
 
 

@@ -1,0 +1,118 @@
+"""Folders with a file for each image, which replace an earlier export and nothing else."""
+
+import json
+import re
+import zlib
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path, PureWindowsPath
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from ..files import atomic_write, parse_json
+from .records import NOTE
+
+MANIFEST = f"{NOTE}.json"
+VERSION = 1
+_IMAGE_SUFFIX = re.compile(r"(\.ome)?\.[a-z]\w{1,5}(?=( \[[^][]*\])*$)", re.IGNORECASE)
+
+
+class Names:
+    """Gives names that every system can store, and none twice in any letter case."""
+
+    def __init__(self) -> None:
+        self._times: dict[str, int] = {}
+
+    def flat(self, name: str) -> str:
+        """Return the name of a file, without a suffix."""
+        return self._unique(_storable(name))
+
+    def of_image(self, name: str, nested: bool = True) -> str:
+        """Return an image's name without its suffix, with its subfolders if it is relative."""
+        path = PureWindowsPath(_IMAGE_SUFFIX.sub("", name))
+        parts = path.parts if nested and not path.anchor and path.parts else [path.name]
+        return self._unique("/".join(map(_storable, parts)))
+
+    def _unique(self, name: str) -> str:
+        while times := self._times.get(name.lower()):
+            self._times[name.lower()] += 1
+            name += f"-{times + 1}"
+        self._times[name.lower()] = 1
+        return name
+
+
+@contextmanager
+def exported_folder(folder: Path, pattern: str, note: Mapping[str, Any]) -> Iterator[Path]:
+    """Yield an empty folder, whose files take the place of the last export's if the block succeeds.
+
+    Raises
+    ------
+    FileExistsError
+        If the folder has files like `pattern` that no export wrote, or that were changed since.
+    """
+    ours = _unchanged(folder)
+    _check(folder, {file for file in folder.glob(pattern) if file.name[0] != "."} - ours)
+    folder.mkdir(exist_ok=True)
+    with TemporaryDirectory(prefix=".", dir=folder) as name:
+        yield (draft := Path(name))
+        files = {
+            x.relative_to(draft).as_posix(): x for x in sorted(draft.rglob("*")) if x.is_file()
+        }
+        ours = _unchanged(folder)  # again, as the user may have edited one meanwhile
+        _check(folder, {folder / name for name in files if (folder / name).exists()} - ours)
+        sums = {name: _checksum(file) for name, file in files.items()}
+        for stale in ours - {folder / name for name in files}:
+            stale.unlink()
+        with atomic_write(folder / MANIFEST) as manifest:
+            manifest.write_text(
+                json.dumps({"version": VERSION, **note, "files": sums}, indent=1, default=str)
+            )
+        for name, file in files.items():
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            file.replace(folder / name)
+
+
+def remove_export(folder: Path, format: str) -> None:
+    """Remove what is left unchanged of an export in some format, if there is one."""
+    if _manifest(folder).get("format") == format:
+        for file in (*_unchanged(folder), folder / MANIFEST):
+            file.unlink()
+        if not any(folder.iterdir()):
+            folder.rmdir()
+
+
+def _manifest(folder: Path) -> dict[str, Any]:
+    try:
+        manifest = parse_json((folder / MANIFEST).read_bytes())
+        return {**manifest, "files": dict(manifest["files"])}
+    except (FileNotFoundError, NotADirectoryError, KeyError, TypeError, ValueError):
+        return {"files": {}}
+
+
+def _check(folder: Path, theirs: set[Path]) -> None:
+    if theirs:
+        raise FileExistsError(
+            f"The folder {folder} has files of your own, such as {min(theirs).name}, which saving "
+            "there would replace or mix with. Choose another name, or move them away."
+        )
+
+
+def _unchanged(folder: Path) -> set[Path]:
+    """Return the files that the last export wrote, and that are still as it left them."""
+    if not (sums := _manifest(folder)["files"]):
+        return set()
+    listed = ((x, sums.get(x.relative_to(folder).as_posix())) for x in folder.rglob("*"))
+    return {x for x, known in listed if known is not None and x.is_file() and known == _checksum(x)}
+
+
+def _checksum(file: Path) -> int:
+    total = 0
+    with file.open("rb") as stream:
+        while chunk := stream.read(2**20):
+            total = zlib.crc32(chunk, total)
+    return total
+
+
+def _storable(name: str) -> str:
+    name = re.sub(r'[<>:"/\\|?*\0-\x1f\ud800-\udfff]', "_", name)[:120].strip(". ") or "_"
+    return f"_{name}" if re.match(r"(?i)(con|prn|aux|nul|com\d|lpt\d)(\.|$)", name) else name
