@@ -5,11 +5,11 @@ import argparse
 import napari
 from qtpy.QtTest import QTest
 
-from .viewer.trace.commands import add_contour
+from .viewer.finding import outline_rest
+from .viewer.trace.commands import add_contour, trace
 from .widgets.detect import train_from_shapes
 from .widgets.docks import open_panel
 from .widgets.search import find_similar, index_images
-from .widgets.trace import outline_rest, trace
 
 TWO_CLICKS = [(156, 347), (217, 347)]
 
@@ -22,7 +22,7 @@ def main() -> None:
     viewer = napari.Viewer()
     viewer.window.resize(1340, 760)
     (coins,) = viewer.open_sample("napari-sleuth", "coins")
-    open_panel(viewer, "Trace").jobs.wait()
+    open_panel(viewer, "Trace")
 
     example = add_contour(viewer, TWO_CLICKS)
     train_from_shapes(viewer, example, coins)

@@ -11,15 +11,19 @@ from planted import COMPASS, disc, off_circle
 from scipy import ndimage
 from skimage import data, draw
 
-from napari_sleuth import LiveWire, add_contour, fill_labels, measure_outlines, outline_objects
+from napari_sleuth import (
+    LiveWire,
+    add_contour,
+    carry,
+    fill_between,
+    fill_labels,
+    measure_outlines,
+    outline_objects,
+    outline_rest,
+    trace,
+)
 from napari_sleuth.finder import rays as objects_module
 from napari_sleuth.livewire.bands import cheapest_path
-from napari_sleuth.viewer.trace.automatic import between_job, carry_job, rest_job
-from napari_sleuth.viewer.trace.commands import filling
-
-
-def run(job):
-    return job.run()[0]
 
 
 @given(st.integers(0, 999), st.booleans())
@@ -84,7 +88,7 @@ def test_the_rest_become_contours_labels_and_a_table(rng):
     viewer = ViewerModel()
     image = viewer.add_image(np.stack([picture[..., 1]] * 2), scale=(3, 0.5, 0.5), units="um")
     examples = add_contour(viewer, shapely.get_coordinates(truth[0])[:-1:8])
-    layer = run(rest_job(viewer, image, examples, all_slices=True))
+    layer = outline_rest(viewer, image, examples, all_slices=True)
     table = measure_outlines(layer, image)
     assert examples.nshapes == 1
     assert table.groupby("centre_0").size().to_dict() == {0: 12, 3: 12}
@@ -97,15 +101,13 @@ def test_the_rest_become_contours_labels_and_a_table(rng):
         assert (row.centre_0, row.centre_1, row.centre_2) == pytest.approx(centre, abs=0.2)
 
 
-def test_labels_are_not_filled_from_outlines_that_changed_meanwhile():
+def test_labels_show_outlines_that_changed_while_they_were_filled():
     viewer = ViewerModel()
     image = viewer.add_image(disc())
     shapes = add_contour(viewer, COMPASS)
-    job = filling(viewer, shapes, None, image)
-    add_contour(viewer, COMPASS)
-    with pytest.raises(ValueError, match="changed meanwhile"):
-        job.run()
-    assert len(viewer.layers) == 2
+    job = fill_labels.job(viewer, shapes, None, image)
+    shapes.add_rectangles(np.array([(0, 0), (9, 9)]))
+    assert np.unique(job.run().data).tolist() == [0, 1, 2]
 
 
 def test_open_and_closed_shapes_are_measured_side_by_side(rng):
@@ -142,11 +144,11 @@ def assert_one_object_on(slices, viewer, shapes, discs):
 def test_a_carried_contour_follows_its_object_until_it_is_gone():
     viewer, image, discs, trace_on = wandering()
     shapes = trace_on(2)
-    run(carry_job(viewer, image, shapes, -2, "edge"))
+    carry(viewer, -2, image, shapes)
     assert viewer.dims.current_step[0] == 0
-    run(carry_job(viewer, image, shapes, 1, "edge"))  # outlined already
+    carry(viewer, 1, image, shapes)  # outlined already
     viewer.dims.set_point(0, 8)
-    run(carry_job(viewer, image, shapes, 99, "edge"))
+    carry(viewer, 99, image, shapes)
     assert_one_object_on(range(6), viewer, shapes, discs)
 
 
@@ -154,9 +156,9 @@ def test_filling_between_two_slices():
     viewer, image, discs, trace_on = wandering()
     shapes = trace_on(0)
     with pytest.raises(ValueError, match="two slices"):
-        between_job(viewer, image, shapes, "edge")
+        fill_between(viewer, image, shapes)
     trace_on(4)
-    run(between_job(viewer, image, shapes, "edge"))
+    fill_between(viewer, image, shapes)
     assert_one_object_on(range(5), viewer, shapes, discs)
 
 
@@ -168,7 +170,8 @@ def test_a_ridge_is_carried_too(rng):
     image = viewer.add_image(np.stack(frames))
     ends = [(middles[0][0, column], column) for column in (10, 150)]
     shapes = add_contour(viewer, ends, feature="bright ridge", closed=False)
-    run(carry_job(viewer, image, shapes, 1, "bright ridge"))
+    trace(viewer, feature="bright ridge").stop()
+    carry(viewer, 1, image, shapes)
     _, found_rows, found_columns = shapes.data[1].T
     assert np.abs(found_rows - 40 - 14 * np.sin(found_columns / 25)).max() < 1.2
     assert np.ptp(found_columns) > 130

@@ -6,7 +6,7 @@ import zarr
 from napari.components import ViewerModel
 from planted import CENTRE, COMPASS, RADIUS, Mouse, disc, off_circle
 
-from napari_sleuth import add_contour, fill_labels
+from napari_sleuth import add_contour, fill_labels, objects_in
 from napari_sleuth.livewire import cooling
 from napari_sleuth.viewer.planes import camera
 from napari_sleuth.viewer.trace.cost_view import cost_layer, new_cost_layer
@@ -257,7 +257,7 @@ def test_editing_drags_inserts_removes_and_undoes():
     mouse = Mouse(viewer, image)
 
     def anchors():
-        return len(shapes.features["anchors"][1].split()) - 1
+        return len(objects_in(viewer)[2].anchors)
 
     assert off_circle(shapes.data[1]) > 10
     mouse.drag(min(shapes.data[1], key=lambda vertex: vertex[1]), (60, 38))

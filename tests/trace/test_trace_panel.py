@@ -12,8 +12,11 @@ from qtpy.QtWidgets import QApplication
 
 from napari_sleuth import LiveWire, trace
 from napari_sleuth.viewer.planes import camera
+from napari_sleuth.viewer.tools import Tools
 from napari_sleuth.viewer.trace.editing import EditTool
 from napari_sleuth.viewer.trace.tracing import TraceTool
+from napari_sleuth.viewer.warming import shapes_compiled
+from napari_sleuth.viewer.workspace import Workspace
 from napari_sleuth.widgets.docks import open_panel
 
 LEFT, NONE = Qt.MouseButton.LeftButton, Qt.MouseButton.NoButton
@@ -24,7 +27,7 @@ class Window:
         self.viewer, self.qtbot = viewer, qtbot
         self.image = viewer.add_image(disc(), name="disc", scale=(2, 2), translate=(30, 0))
         self.panel = open_panel(viewer, "Trace")
-        self.panel.jobs.wait()
+        shapes_compiled().result()
         self.canvas = viewer.window._qt_viewer.canvas.native
         qtbot.wait(50)
         viewer.reset_view()
@@ -67,7 +70,7 @@ def window(make_napari_viewer, installed_plugin, qtbot):
 
 def test_trace_edit_and_fill_with_the_mouse(window, qtbot):
     view, panel = camera(window.viewer), window.panel
-    panel.buttons[TraceTool].click()
+    panel.switches.buttons[TraceTool].click()
     window.click(COMPASS[0])
     centre = view.center
     window.drag((20, 20), (25, 28))
@@ -83,7 +86,7 @@ def test_trace_edit_and_fill_with_the_mouse(window, qtbot):
     assert off_circle(shapes.data[0]) <= 1
     assert shapes.features["area"][0] == pytest.approx(4 * np.pi * RADIUS**2, rel=0.02)
 
-    panel.buttons[EditTool].click()
+    panel.switches.buttons[EditTool].click()
     centre = view.center
     window.drag(COMPASS[1], (60, 120))
     qtbot.waitUntil(lambda: bool(shapes.data[0][:, 1].max() > 115))
@@ -106,16 +109,16 @@ def test_trace_edit_and_fill_with_the_mouse(window, qtbot):
 
 
 def test_the_wire_and_the_costs_are_on_screen(window, qtbot):
-    trace(window.viewer, snap=0)
+    tool = trace(window.viewer, snap=0)
     window.click(COMPASS[0])
     window.send(QEvent.Type.MouseMove, COMPASS[1])
-    window.panel.tool.wait()
+    tool.wait()
     red, green, _, _ = window.viewer.screenshot(flash=False).astype(int).transpose(2, 0, 1)
     assert np.count_nonzero(green - red > 150) > 100
     window.panel.costs.switch.value = True
     qtbot.waitUntil(lambda: "disc costs" in window.viewer.layers)
-    assert window.panel.tool.active
-    window.panel.buttons[TraceTool].click()
+    assert tool.active
+    window.panel.switches.buttons[TraceTool].click()
     qtbot.waitUntil(lambda: len(window.viewer.layers) == 2)
 
 
@@ -152,11 +155,12 @@ def test_mishaps_keep_the_accepted_part(window, mishap, qtbot):
 def test_an_empty_viewer_gets_a_message(make_napari_viewer, installed_plugin):
     viewer = make_napari_viewer()
     panel = open_panel(viewer, "Trace")
-    panel.jobs.wait()
-    panel.buttons[TraceTool].click()
+    shapes_compiled().result()
+    panel.switches.buttons[TraceTool].click()
     assert "Open one first" in panel.jobs.status.text()
-    assert not panel.buttons[TraceTool].isChecked()
+    assert not panel.switches.buttons[TraceTool].isChecked()
     viewer.open_sample("napari-sleuth", "tissue")
-    panel.buttons[TraceTool].click()
-    assert panel.tool.image.name == "tissue"
-    panel.stop()
+    panel.switches.buttons[TraceTool].click()
+    tool = Workspace.of(viewer).part(Tools).current
+    assert tool.image.name == "tissue"
+    tool.stop()

@@ -26,7 +26,7 @@ class History:
         self._done: deque[_Step] = deque(maxlen=MOST_STEPS)
         self._undone: list[_Step] = []
         self._open: _Step | None = None
-        self._replaying = False
+        self._deaf = False
 
     @property
     def undo_name(self) -> str:
@@ -56,7 +56,7 @@ class History:
 
     def record(self, name: str, undo: Action, redo: Action) -> None:
         """Note a change that has just been made. What `undo` and `redo` change is not noted."""
-        if not self._replaying:
+        if not self._deaf:
             with self.step(name):
                 assert self._open is not None
                 self._open.changes.append((undo, redo))
@@ -79,10 +79,16 @@ class History:
         self.changed.emit()
         return self.undo_name
 
-    def _replay(self, actions: list[Action]) -> None:
-        self._replaying = True
+    @contextmanager
+    def unrecorded(self) -> Iterator[None]:
+        """Leave out of the history what a block changes."""
+        deaf, self._deaf = self._deaf, True
         try:
+            yield
+        finally:
+            self._deaf = deaf
+
+    def _replay(self, actions: list[Action]) -> None:
+        with self.unrecorded():
             for action in actions:
                 action()
-        finally:
-            self._replaying = False

@@ -83,6 +83,11 @@ class Object:
         """Whether it bounds an area."""
         return self.kind not in OPEN_KINDS
 
+    def at(self, other: "Object", **fields: Any) -> "Object":
+        """Return it with the shape and the place of another object, and any other fields."""
+        shape = ("geometry", "vertices", "kind", "plane", "channel", "across")
+        return replace(self, **{name: getattr(other, name) for name in shape}, **fields)
+
     @property
     def number(self) -> int:
         """Its value in a label image, which the outlines of one whole object share."""

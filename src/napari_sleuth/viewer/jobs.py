@@ -38,6 +38,15 @@ class Job(NamedTuple):
         except StopIteration as end:
             return end.value
 
+    def then(self, function: Callable[[Any], object]) -> "Job":
+        """Return the job with a last step, which is given its outcome."""
+
+        def finish(result: Any) -> Steps:
+            function(outcome := (yield from self.steps(result)))
+            return outcome
+
+        return Job(self.work, finish)
+
     def steps(self, result: Any) -> Steps:
         """Finish with the result of the work, a step at a time."""
         outcome = self.finish(result)

@@ -1,10 +1,15 @@
-"""Getting done early, and out of the user's way, what makes napari's first layers slow."""
+"""Getting done early, and out of the user's way, what makes the first use of a tool slow."""
 
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Callable
+from concurrent.futures import Future
 from functools import cache
+from queue import SimpleQueue
+from threading import Thread
 
 import numpy as np
 from napari.layers import Image, Shapes
+
+_started: dict[str, Future] = {}
 
 
 @cache
@@ -13,8 +18,32 @@ def load_units() -> None:
     Image(np.zeros((2, 2)))
 
 
-@cache
 def shapes_compiled() -> Future:
     """Make a first Shapes layer in the background, since napari then compiles for seconds."""
     load_units()
-    return ThreadPoolExecutor(1).submit(Shapes)
+    return warm(Shapes, "shapes")
+
+
+def warm(work: Callable[[], object], name: str) -> Future:
+    """Do some work once in this process, in the background, after what was asked for before."""
+    if name not in _started:
+        _started[name] = Future()
+        _queue().put((work, _started[name]))
+    return _started[name]
+
+
+@cache
+def _queue() -> SimpleQueue:
+    queue: SimpleQueue = SimpleQueue()
+
+    def serve() -> None:
+        while True:
+            work, outcome = queue.get()
+            try:
+                outcome.set_result(work())
+            except Exception as error:  # its first real use will say what is wrong
+                outcome.set_exception(error)
+
+    # Not a pool, whose queue would be worked off before Python could exit.
+    Thread(target=serve, name="warming", daemon=True).start()
+    return queue

@@ -32,6 +32,11 @@ class Workspace:
             _WORKSPACES[viewer] = Workspace(viewer)
         return _WORKSPACES[viewer]
 
+    @staticmethod
+    def viewers() -> list[ViewerModel]:
+        """Return the viewers that have a workspace."""
+        return list(_WORKSPACES)
+
     @property
     def viewer(self) -> ViewerModel:
         """The viewer, which the workspace and its parts must not keep alive."""

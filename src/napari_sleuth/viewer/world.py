@@ -41,6 +41,11 @@ def to_world(viewer: ViewerModel, layer: Layer, point: ArrayLike) -> np.ndarray:
     return np.array(layer.data_to_world(point)) * _ratios(layer.units, _units(viewer))
 
 
+def screen_map(viewer: ViewerModel, layer: Layer) -> np.ndarray:
+    """Return the matrix whose rows are the screen vectors of one step along each data axis."""
+    return linear_map(layer) * _ratios(layer.units, _units(viewer)) * camera(viewer).zoom
+
+
 def from_world(viewer: ViewerModel, layer: Layer, point: ArrayLike) -> np.ndarray:
     """Map the viewer's coordinates, such as those of the mouse, to a layer's data coordinates."""
     return np.array(layer.world_to_data(_in_units_of(viewer, layer, point)))

@@ -1,20 +1,55 @@
-"""The Trace panel's actions as console lines, and the layers that they use by default."""
+"""Tracing as console lines."""
 
 from typing import Any
 
 import numpy as np
 from napari.components import ViewerModel
 from napari.layers import Image as ImageLayer
-from napari.layers import Labels, Shapes
+from napari.layers import Shapes
 from numpy.typing import ArrayLike
 
 from ...livewire.contours import Contour
-from ..jobs import Job, Steps
-from ..layers import default_image, own_layers
-from ..planes import Plane
-from .labels import fill, new_labels
+from ..objects.targets import chosen, for_drawing
+from ..tools import Tools
+from ..workspace import Workspace
+from .contours import to_object
+from .editing import EditTool
 from .settings import TraceSettings
-from .shapes import add_contours, new_target
+from .tool import MouseTool
+from .tracing import TraceTool
+
+
+def trace(
+    viewer: ViewerModel,
+    image: ImageLayer | None = None,
+    target: Shapes | None = None,
+    *,
+    edit: bool = False,
+    **settings: Any,
+) -> MouseTool:
+    """Turn the live-wire on.
+
+    Parameters
+    ----------
+    viewer
+        The viewer.
+    image, target
+        The layers. By default they are the selected ones, or else the top image and its outlines.
+    edit
+        Edit the anchors of finished contours, rather than trace new ones.
+    **settings
+        `feature`, `costs`, `training`, `snap`, `cooling`, `simplify` and `closed`.
+        Those left out stay as they were.
+
+    Returns
+    -------
+    MouseTool
+        The tool, whose ``stop()`` turns it off.
+    """
+    tools = Workspace.of(viewer).part(Tools)
+    tools.stop()
+    tools.configure(**settings)
+    return tools.start(EditTool if edit else TraceTool, image, target)
 
 
 def add_contour(
@@ -42,59 +77,13 @@ def add_contour(
     Shapes
         The layer that got the shape.
     """
-    chosen, image = TraceSettings(**settings), image or default_image(viewer)
-    plane = Plane.displayed(viewer, image)
-    wire, points = chosen.wire(plane.pixels), list(np.asarray(anchors, float))
-    for point in points + points[: int(chosen.closed)]:
+    options, (plane, _) = TraceSettings(**settings), chosen(viewer, image, target)
+    wire, points = options.wire(plane.pixels), list(np.asarray(anchors, float))
+    for point in points + points[: int(options.closed)]:
         wire.anchor(point)
     if not wire.segments:
         raise ValueError("A contour needs at least two different anchors.")
-    target = target or default_target(viewer, image) or new_target(viewer, image)
-    contour = Contour.traced(wire.segments, chosen.closed, chosen.simplify)
-    add_contours(viewer, target, [(plane, contour)])
-    return target
-
-
-def fill_labels(
-    viewer: ViewerModel,
-    shapes: Shapes | None = None,
-    labels: Labels | None = None,
-    image: ImageLayer | None = None,
-) -> Labels:
-    """Paint each shape into a Labels layer with a label of its own, as one undo step.
-
-    By default the layer is the one named after the shapes, made on the grid of `image` if need be.
-    """
-    return filling(viewer, shapes, labels, image).run()
-
-
-def filling(
-    viewer: ViewerModel, shapes: Shapes | None, labels: Labels | None, image: ImageLayer | None
-) -> Job:
-    """Return `fill_labels` as a job."""
-    shapes = shapes or default_target(viewer, image or default_image(viewer))
-    if shapes is None or not shapes.nshapes:
-        raise ValueError("There are no outlines to fill. Trace one first.")
-    name = f"{shapes.name} labels"
-    if labels is None:
-        named = [layer for layer in own_layers(viewer, Labels) if layer.name == name]
-        labels = named[0] if named else new_labels(image or default_image(viewer), name)
-    painting = fill(viewer, shapes, labels)
-
-    def finish(plan: object) -> Steps:
-        yield from painting.finish(plan)
-        if labels not in viewer.layers:
-            viewer.add_layer(labels)
-        # Undo goes to the selected layer.
-        labels.visible, viewer.layers.selection.active = True, labels
-        return labels
-
-    return Job(painting.work, finish)
-
-
-def default_target(viewer: ViewerModel, image: ImageLayer) -> Shapes | None:
-    """Return the selected Shapes layer, or else the one named for the image's outlines, if any."""
-    layers = own_layers(viewer, Shapes)
-    selected = [layer for layer in layers if layer in viewer.layers.selection]
-    named = [layer for layer in layers if layer.name == f"{image.name} outlines"]
-    return next(iter(selected + named), None)
+    _, view = for_drawing(viewer, plane.layer, target)
+    contour = Contour.traced(wire.segments, options.closed, options.simplify)
+    view.objects.edit([to_object(view, plane, contour)], name="Trace")
+    return view.layer

@@ -21,11 +21,11 @@ LOOK_AHEAD = 16  # pixels
 
 
 class Finished(NamedTuple):
-    """A contour to put on the layer. It takes the place of `resumed`, if that is given."""
+    """A contour to put on the layer. It takes the place of the object `resumed`, unless 0."""
 
     plane: Plane
     contour: Contour
-    resumed: Contour | None
+    resumed: int
     interrupted: bool
 
 
@@ -36,7 +36,7 @@ class Draft:
     _wire: LiveWire
     _backwards: LiveWire | None  # the same contour, from its other end
     _stroke: list[np.ndarray]  # freehand points since the last anchor
-    _resumed: Contour | None
+    _resumed: int
     _cooling: PathCooling
     _sketch: Sketch
 
@@ -87,7 +87,9 @@ class Draft:
                     progress("Searching", 0, 0)
                     wire.path_to(point, progress)
 
-    def click(self, pointer: Pointer, paused: list[Contour], progress: Progress) -> Finished | None:
+    def click(
+        self, pointer: Pointer, paused: dict[int, Contour], progress: Progress
+    ) -> Finished | None:
         """Add an anchor, close on the first one, or resume an interrupted path at its end."""
         if self.started:
             if not self._stroke and self._distance(pointer, -1) < CLICK_TRAVEL:
@@ -96,9 +98,9 @@ class Draft:
             self._accept(self._live(pointer, progress))
             return self._finish(closed=True) if closes else None
         live = self._live(pointer, progress)
-        for contour in paused:
+        for id, contour in paused.items():
             if pointer.distances(self._plane, contour.vertices[-1])[0] <= GRAB_RADIUS:
-                self._resumed = contour
+                self._resumed = id
                 for segment in contour.segments:
                     self._accept(self._wire.clamp(segment))
                 return None
@@ -133,7 +135,7 @@ class Draft:
     def cancel(self) -> None:
         """Forget the contour."""
         self._wire = self._settings.wire(self._pixels)
-        self._resumed = None
+        self._resumed = 0
         self._anchors_changed()
 
     def sketch(self) -> Sketch:

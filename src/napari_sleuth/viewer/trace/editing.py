@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import shapely
@@ -11,12 +11,22 @@ from napari.layers import Shapes
 from ...images.blocks import cached
 from ...livewire.contours import Contour
 from ...livewire.editing import insert_anchor, reroute
+from ...objects import Object
 from ...progress import Progress
-from ..planes import Plane
+from ..planes import Plane, transfer
+from .contours import objects_on, to_contour, to_object
 from .pointer import GRAB_RADIUS, Pointer, is_drag
 from .preview import Sketch
-from .shapes import contours_on, replace_contour
 from .tool import MouseTool
+
+
+class _Grip(NamedTuple):
+    """The nearest outline, its anchor under the pointer, and whether the pointer is on it."""
+
+    each: Object
+    contour: Contour
+    anchor: int | None
+    on_line: bool
 
 
 class EditTool(MouseTool):
@@ -24,31 +34,23 @@ class EditTool(MouseTool):
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
-        self._found: tuple[Plane, list[Contour], np.ndarray] | None = None
+        if not self.view.objects.accepted():
+            self.stop()
+            raise ValueError("There are no outlines to edit. Trace one first.")
         self._last_pointer: Pointer | None = None
-        self._history: list[tuple[Plane, Contour, Contour]] = []
         self._dragging = False
-        self.listen(self.target.events.data, self._forget_contours)
-
-    def undo(self) -> None:
-        """Take the last edit back."""
-        if self._history:
-            plane, old, new = self._history.pop()
-            replace_contour(self.viewer, self.target, plane, new, old)
-            self._preview.show(_sketch(plane, old))
 
     def _keys(self) -> dict[str, Callable[[], None]]:
         return {
             "Backspace": self._remove_anchor,
             "Delete": self._remove_anchor,
             "Escape": self._interrupt,
-            "Control-Z": self.undo,
         }
 
     def _on_move(self, pointer: Pointer) -> None:
         self._last_pointer = pointer
-        contour, _, _ = self._grab(pointer)
-        self._preview.show(None if contour is None else _sketch(pointer.plane, contour))
+        grip = self._grab(pointer)
+        self._preview.show(grip and _sketch(pointer.plane, grip.contour))
 
     def _on_press(self, layer: Shapes, event: Any) -> Iterator[None]:
         start, pointer = np.array(event.pos), self._pointer(event)
@@ -58,12 +60,11 @@ class EditTool(MouseTool):
         if event.button == 2:
             self._remove_anchor()
             return
-        old, anchor, on_line = self._grab(pointer)
-        if old is None or event.button != 1 or not on_line:
+        if (grip := self._grab(pointer)) is None or event.button != 1 or not grip.on_line:
             return
-        plane, contour = pointer.plane, old
+        plane, (old, contour, anchor, _) = pointer.plane, grip
         if anchor is None:
-            contour, anchor = insert_anchor(old, plane.from_data(pointer.data))
+            contour, anchor = insert_anchor(contour, plane.from_data(pointer.data))
         move = partial(self._reroute, plane, cached(plane.pixels), contour, anchor)
 
         self._dragging, layer.mouse_pan, moved = True, False, False
@@ -81,7 +82,7 @@ class EditTool(MouseTool):
         self._interrupt()
         if moved:
             self._change(plane, old, partial(move, self._pointer(event)))
-        elif contour is not old:
+        elif contour is not grip.contour:
             self._change(plane, old, lambda _: Contour.joined(contour.segments, contour.closed))
 
     def _on_double_click(self, layer: Shapes, event: Any) -> None:
@@ -96,26 +97,29 @@ class EditTool(MouseTool):
     def _remove_anchor(self) -> None:
         if (pointer := self._last_pointer) is None or self._dragging:
             return
-        plane, (contour, anchor, _) = pointer.plane, self._grab(pointer)
-        if contour is not None and anchor is not None:
-            work = partial(self._reroute, plane, plane.pixels, contour, anchor, None)
-            self._change(plane, contour, work)
+        plane, grip = pointer.plane, self._grab(pointer)
+        if grip is not None and grip.anchor is not None:
+            work = partial(self._reroute, plane, plane.pixels, grip.contour, grip.anchor, None)
+            self._change(plane, grip.each, work)
 
-    def _grab(self, pointer: Pointer) -> tuple[Contour | None, int | None, bool]:
-        """Return the nearest contour, its anchor under the pointer, and if the pointer is on it."""
-        plane = pointer.plane
-        if self._found is None or self._found[0] != plane:
-            contours = [contour for _, contour in contours_on(self.viewer, self.target, plane)]
-            self._found = plane, contours, np.array([shapely.LineString(c.line) for c in contours])
-        _, contours, lines = self._found
-        if not contours:
-            return None, None, False
-        point = shapely.Point(plane.from_data(pointer.data))
-        nearest = shapely.distance(lines, point).argmin()
-        contour, foot = contours[nearest], shapely.shortest_line(lines[nearest], point).coords[0]
+    def _grab(self, pointer: Pointer) -> _Grip | None:
+        view, plane = self.view, pointer.plane
+        objects = np.array(objects_on(view, plane), object)
+        lines = np.array([each.geometry for each in objects], object)
+        closed = shapely.get_dimensions(lines) == 2
+        lines[closed] = shapely.boundary(lines[closed])
+        # The wire makes one line, so it cannot edit an outline with holes or in parts.
+        single = shapely.get_type_id(lines) == shapely.GeometryType.LINESTRING
+        if not single.any():
+            return None
+        (own,) = transfer([pointer.data], plane.layer, view.grid.layer, view.world)
+        point = shapely.Point(own[list(objects[0].across or view.grid.axes)])
+        each = objects[single][shapely.distance(lines[single], point).argmin()]
+        contour, point = to_contour(view, plane, each), shapely.Point(plane.from_data(pointer.data))
+        foot = shapely.shortest_line(shapely.LineString(contour.line), point).coords[0]
         distances = pointer.distances(plane, np.vstack([contour.vertices[contour.anchors], foot]))
         anchor = int(distances[:-1].argmin()) if distances[:-1].min() <= GRAB_RADIUS else None
-        return contour, anchor, anchor is not None or distances[-1] <= GRAB_RADIUS
+        return _Grip(each, contour, anchor, anchor is not None or distances[-1] <= GRAB_RADIUS)
 
     def _reroute(
         self,
@@ -132,18 +136,16 @@ class EditTool(MouseTool):
         point = None if pointer is None else pointer.pixel(plane, wire, settings.snap)
         return reroute(wire, contour, anchor, point, settings.simplify, progress)
 
-    def _change(self, plane: Plane, old: Contour, work: Callable[[Progress], Contour]) -> None:
+    def _change(self, plane: Plane, old: Object, work: Callable[[Progress], Contour]) -> None:
         def commit(new: Contour) -> None:
-            if replace_contour(self.viewer, self.target, plane, old, new):
-                self._history.append((plane, old, new))
+            if old.id in (table := self.view.objects):
+                edited = to_object(self.view, plane, new, table[old.id])
+                table.edit([edited], name="Edit anchors")
                 self._show(_sketch(plane, new))
 
         self.message.emit("")
         self._worker.submit(work, commit)
         self._worker.wait(self._patience)
-
-    def _forget_contours(self, event: Any) -> None:
-        self._found = None
 
 
 def _sketch(plane: Plane, contour: Contour) -> Sketch:

@@ -15,11 +15,11 @@ from napari.layers import Shapes
 from ...files import PathLike, write_csv
 from ...outlines import Outline, imagej, read_outlines, write_outlines
 from ...progress import Progress, silent
-from ..jobs import Job
+from ..jobs import Job, console_line
+from ..objects.features import COLUMNS
+from ..objects.measuring import measuring
+from ..objects.views import STYLE, view_of
 from ..planes import placement, transfer_all
-from .measures import COLUMNS, keep_measured
-from .shapes import STYLE
-from .table import measuring
 
 # What the axes before the rows and columns are taken to be.
 LEADING_AXES = {2: "", 3: "z", 4: "tz", 5: "tcz"}
@@ -47,7 +47,7 @@ def saving(
     """Copy what `save_outlines` needs, and return the rest of it, to run in the background."""
     if Path(path).suffix.lower() == ".csv":
         table = measuring(shapes, image)
-        return lambda progress: write_csv(table(progress), path)
+        return lambda progress: write_csv(table.work(progress), path)
     grid = shapes if image is None or image.ndim != shapes.ndim else image
     data = shapes.data if grid is shapes else transfer_all(shapes.data, shapes, grid)
     attributes = {"shape_type": shapes.shape_type, "features": shapes.features.copy()}
@@ -55,13 +55,9 @@ def saving(
     return lambda _: write_layer(path, data, attributes)
 
 
-def open_outlines(viewer: ViewerModel, path: PathLike, image: ImageLayer | None = None) -> Shapes:
+@console_line
+def open_outlines(viewer: ViewerModel, path: PathLike, image: ImageLayer | None = None) -> Job:
     """Open GeoJSON or ImageJ ROIs as a new layer, laid over `image` if that is given."""
-    return opening(viewer, path, image).run()
-
-
-def opening(viewer: ViewerModel, path: PathLike, image: ImageLayer | None) -> Job:
-    """Return `open_outlines` as a job."""
     placing = None if image is None else placement(image)
     return Job(lambda _: read_layer(path, placing)[0], viewer.add_layer)
 
@@ -108,7 +104,7 @@ def read_layer(path: PathLike, placing: dict[str, Any] | None = None) -> list[Sh
         "metadata": {COLUMNS: layer.get("columns", {})},
     }
     shapes = Shapes(data, **{"ndim": ndim, **placing, **STYLE, **attributes})
-    keep_measured(shapes)
+    view_of(shapes)
     return [shapes]
 
 

@@ -8,7 +8,8 @@ from napari.components import ViewerModel
 from napari.layers import Image as ImageLayer
 
 from ...livewire import LiveWire
-from ..planes import Plane, camera, linear_map
+from ..planes import Plane
+from ..world import from_world, screen_map
 
 GRAB_RADIUS = 10  # screen pixels
 CLICK_TRAVEL = 4  # screen pixels between press and release, from which it is a drag
@@ -40,8 +41,8 @@ class Pointer:
         """Read a napari mouse event."""
         return cls(
             Plane.displayed(viewer, image, image.data_level),
-            image.world_to_data(event.position),
-            linear_map(image) * camera(viewer).zoom,
+            from_world(viewer, image, event.position),
+            screen_map(viewer, image),
             straight="Shift" in event.modifiers,
             freehand="Control" in event.modifiers,
         )

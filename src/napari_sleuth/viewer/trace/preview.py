@@ -8,7 +8,8 @@ from napari.layers import Image as ImageLayer
 from napari.layers import Shapes
 
 from ..layers import PREVIEW
-from ..planes import Plane, camera, linear_map, placement
+from ..planes import Plane
+from ..world import camera, placement, screen_map
 
 WIDTH, MARKER_RADIUS = 2.0, 3.5  # screen pixels
 COLOURS = ("#00c8ffff", "#2bff2b70", "#2bff2bff")  # accepted, closing, live
@@ -36,7 +37,7 @@ class Preview:
 
     def __init__(self, viewer: ViewerModel, image: ImageLayer) -> None:
         self._viewer = viewer
-        self._pixel_sizes = np.linalg.norm(linear_map(image), axis=1)
+        self._pixel_sizes = np.linalg.norm(screen_map(viewer, image), axis=1) / camera(viewer).zoom
         self._sketch: Sketch | None = None
         self._width = 0.0
         metadata = {PREVIEW: "wire"}

@@ -7,18 +7,20 @@ from contextlib import ExitStack
 from functools import partial
 from typing import Any
 
+from app_model.types import KeyCode, KeyMod
 from napari.components import ViewerModel
 from napari.layers import Image as ImageLayer
 from napari.layers import Layer, Shapes
 from napari.utils.key_bindings import coerce_keybinding
 from psygnal import Signal
 
+from ..objects.grid import PLACEMENT
+from ..objects.targets import chosen, for_drawing
 from ..planes import Plane, camera, unwrap
-from .measures import PLACEMENT_EVENTS
+from ..workspace import redo, undo
 from .pointer import Pointer
 from .preview import Preview, Sketch
 from .settings import TraceSettings
-from .shapes import new_target
 from .worker import CallSoon, Worker
 
 # A result that is ready within this many seconds is drawn in the same frame as its gesture.
@@ -33,7 +35,7 @@ class MouseTool(ABC):
     Parameters
     ----------
     viewer, image, target
-        Where to work. Without a target, a new Shapes layer is added.
+        Where to work. An image with no layer of outlines gets one.
     settings
         The live-wire's settings.
     call_soon
@@ -46,17 +48,20 @@ class MouseTool(ABC):
     def __init__(
         self,
         viewer: ViewerModel,
-        image: ImageLayer,
+        image: ImageLayer | None = None,
         target: Shapes | None = None,
         settings: TraceSettings | None = None,
         call_soon: CallSoon | None = None,
     ) -> None:
-        self.viewer, self.image = viewer, image = unwrap(viewer), unwrap(image)
+        self.viewer = viewer = unwrap(viewer)
         self._settings = settings or TraceSettings()
-        self._plane: Plane | None = Plane.displayed(viewer, image)
-        self._settings.wire(self._plane.pixels)  # refuses bad images before anything changes
-        self.target = target = new_target(viewer, image) if target is None else unwrap(target)
-        if target.ndim < image.ndim - self._plane.axes[0]:
+        plane, _ = chosen(viewer, image, target)
+        self._plane: Plane | None = plane
+        self.image = image = plane.layer
+        self._settings.wire(plane.pixels)  # refuses bad images before anything changes
+        self.view = for_drawing(viewer, image, target)[1]
+        target = self.view.layer
+        if target.ndim < image.ndim - plane.axes[0]:
             raise ValueError(f"“{target.name}” lacks the displayed axes. Choose a new layer.")
         self._worker = Worker(self._report, self._draw, call_soon)
         self._patience = None if call_soon is None else PATIENCE
@@ -68,9 +73,9 @@ class MouseTool(ABC):
         target.mode, target.visible, target.selected_data = "pan_zoom", True, set()
         self._borrowed = ExitStack()
         self._borrow_mouse()
-        for key, action in self._keys().items():
+        for key, action in {**self._history_keys(), **self._keys()}.items():
             previous = target.keymap.get(coerce_keybinding(key))
-            target.bind_key(key, lambda _, act=action: act(), overwrite=True)
+            target.bind_key(key, lambda _, act=action: self._attempt(act), overwrite=True)
             self._borrowed.callback(target.bind_key, key, previous, overwrite=True)
         self.listen(camera(viewer).events.zoom, lambda _: self._preview.redraw())
         for name in ("point", "order", "ndisplay"):
@@ -78,8 +83,13 @@ class MouseTool(ABC):
         for emitter in (target.events.mode, viewer.layers.selection.events.changed):
             self.listen(emitter, self._on_attention)
         self.listen(viewer.layers.events.removed, self._on_attention)
-        for name in ("data", *PLACEMENT_EVENTS):
+        for name in ("data", *PLACEMENT):
             self.listen(image.events[name], lambda _: self.end())
+
+    @property
+    def target(self) -> Shapes:
+        """The layer that has the mouse."""
+        return self.view.layer
 
     @property
     def busy(self) -> bool:
@@ -140,6 +150,23 @@ class MouseTool(ABC):
     @abstractmethod
     def _interrupt(self) -> None:
         """Put away the gesture in progress, without waiting."""
+
+    def _history_keys(self) -> dict[Any, Callable[[], None]]:
+        def travel(where: Callable[[ViewerModel], None]) -> None:
+            where(self.viewer)
+            self._preview.show(None)
+
+        # Ctrl, or ⌘ on a Mac.
+        return {
+            KeyMod.CtrlCmd | KeyCode.KeyZ: partial(travel, undo),
+            KeyMod.CtrlCmd | KeyMod.Shift | KeyCode.KeyZ: partial(travel, redo),
+        }
+
+    def _attempt(self, action: Callable[[], object]) -> None:
+        try:
+            action()
+        except (ValueError, OSError) as error:
+            self._report(error)
 
     def _pointer(self, event: Any) -> Pointer | None:
         return None if self._plane is None else Pointer.of(event, self.viewer, self.image)

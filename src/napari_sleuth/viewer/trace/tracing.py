@@ -11,12 +11,13 @@ from psygnal import Signal
 
 from ...livewire import LiveWire
 from ...progress import Progress
+from ..objects.targets import for_drawing
 from ..planes import Plane
+from .contours import objects_on, to_contour, to_object
 from .draft import Draft, Finished
 from .pointer import Pointer, is_drag
 from .preview import Sketch
 from .settings import TraceSettings
-from .shapes import add_contours, contours_on, new_target, replace_contour
 from .tool import MouseTool
 
 
@@ -77,9 +78,12 @@ class TraceTool(MouseTool):
             dragged |= is_drag(start, event)
             yield
         if pointer and self.active and button == 1 and not (dragged or is_drag(start, event)):
-            found = contours_on(self.viewer, self.target, pointer.plane, interrupted_only=True)
+            view, plane = self.view, pointer.plane
+            paused = {
+                x.id: to_contour(view, plane, x) for x in objects_on(view, plane) if x.unfinished
+            }
             self._last_pointer = pointer
-            self._act(partial(self._draft.click, pointer, [contour for _, contour in found]))
+            self._act(partial(self._draft.click, pointer, paused))
 
     def _on_double_click(self, layer: Shapes, event: Any) -> None:
         if event.button == 1:
@@ -115,12 +119,10 @@ class TraceTool(MouseTool):
     def _commit(self, finished: Finished) -> None:
         plane, contour, resumed, interrupted = finished
         if self.target not in self.viewer.layers and self.image in self.viewer.layers:
-            self.target = new_target(self.viewer, self.image)
-        place, dims = (self.viewer, self.target), self.viewer.dims
-        # napari cannot add a shape to a 2-D layer while it shows 3-D.
-        ndisplay, dims.ndisplay = dims.ndisplay, 2 if self.target.ndim == 2 else dims.ndisplay
-        if resumed is None or not replace_contour(*place, plane, resumed, contour, interrupted):
-            add_contours(*place, [(plane, contour)], interrupted)
-        dims.ndisplay = ndisplay
+            self.view = for_drawing(self.viewer, self.image, None)[1]
+        table = self.view.objects
+        like = next((each for each in table if each.id == resumed), None)
+        traced = to_object(self.view, plane, contour, like, unfinished=interrupted)
+        table.edit([traced], name="Trace")
         if interrupted:
             self.message.emit("The unfinished outline was kept. Click its end to go on with it.")

@@ -76,7 +76,10 @@ class Worker:
 
     def _hand_over(self) -> None:
         while not self._ready.empty():
-            self._ready.get()()
+            try:
+                self._ready.get()()
+            except (ValueError, OSError) as error:  # such as an edit that cannot be saved
+                self._on_error(error)
         self._on_batch()
 
     def _run(

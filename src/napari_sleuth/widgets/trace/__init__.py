@@ -1,6 +1,5 @@
-"""The Trace panel and its console lines."""
+"""The Trace panel."""
 
-from .console import carry, fill_between, outline_rest, trace
 from .panel import TracePanel
 
-__all__ = ["TracePanel", "carry", "fill_between", "outline_rest", "trace"]
+__all__ = ["TracePanel"]

@@ -4,18 +4,17 @@ from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-import napari
-import numpy as np
-import pandas as pd
 from napari.layers import Image, Shapes
 
-from ...progress import Progress
-from ...viewer.jobs import Job, Steps, counted
-from ...viewer.showing import look_at
-from ...viewer.trace import automatic
-from ...viewer.trace.commands import filling
-from ...viewer.trace.exchange import opening, saving
-from ...viewer.trace.table import measuring
+from ...viewer.finding import open_finder, outline_rest, save_finder
+from ...viewer.jobs import Job, counted
+from ...viewer.objects.measuring import fill_labels, measuring
+from ...viewer.objects.targets import with_objects
+from ...viewer.tools import Tools
+from ...viewer.trace.carrying import carry, fill_between
+from ...viewer.trace.exchange import open_outlines, saving
+from ...viewer.wholes import link_outlines, measure_wholes
+from ...viewer.workspace import Workspace
 from ..controls import ALL_SLICES, THIS_SLICE, button, chooser, column, row
 from ..dialogs import ask_file, ask_where, folder_of
 from ..tables import ResultTable
@@ -23,127 +22,114 @@ from ..tables import ResultTable
 if TYPE_CHECKING:
     from .panel import TracePanel
 
-OUTLINE_FILES = {
+FINDER = ".finder"
+SAVED_FILES = {
     "GeoJSON for QuPath (*.geojson)": ".geojson",
     "ImageJ ROI set (*.zip)": ".zip",
     "Measurements (*.csv)": ".csv",
+    f"What Outline the rest has learned (*{FINDER})": FINDER,
 }
-OBJECT_SHARE = 0.2
+OPENED_FILES = f"Outlines or a finder (*.geojson *.json *.gz *.zip *.roi *{FINDER})"
+TO_THE_END = 10**6
 
 
 class OutlineActions:
-    """Outline the rest, carry through slices, measure, fill labels, open and save."""
+    """Outline the rest, carry and link through slices, measure, fill labels, open and save."""
 
     def __init__(self, panel: "TracePanel") -> None:
-        self._panel = panel
+        self._panel, self._viewer = panel, panel.viewer
         self.scope = chooser(lambda: [(THIS_SLICE, False), (ALL_SLICES, True)])
+        self.scope.tooltip = "How far Outline the rest and Carry go."
+        self.along = chooser(lambda: [("in depth", "z"), ("in time", "t")])
         self.buttons = {
             text: button(
                 text, tip, action, panel.jobs, main=text in ("Outline the rest", "Measure")
             )
             for text, action, tip in (
-                (
-                    "Outline the rest",
-                    self.outline_rest,
-                    "Find and outline more objects like these.",
-                ),
-                ("← Carry", partial(self.carry, -1), "Re-fit these outlines on the slice before."),
-                ("Carry →", partial(self.carry, 1), "Re-fit these outlines on the next slice."),
-                ("Fill between", self.fill_between, "Outline the slices between traced ones."),
-                ("Measure", self.measure, "List each outline's length, area, place and mean."),
-                ("Fill labels", self.fill_labels, "Paint a Labels layer. Ctrl+Z undoes it."),
-                ("Open…", self._open, "Open GeoJSON or ImageJ ROIs."),
-                ("Save…", self._save, "Save the outlines as GeoJSON or ImageJ ROIs."),
+                ("Outline the rest", self._rest, "Learn from your outlines, and find the others."),
+                ("← Carry", partial(self._carry, -1), "Re-fit these outlines on earlier slices."),
+                ("Carry →", partial(self._carry, 1), "Re-fit these outlines on later slices."),
+                ("Fill between", self._between, "Outline the slices between traced ones."),
+                ("Link", self._link, "Work out which outlines are the same object."),
+                ("Whole objects", self._wholes, "List each solid's volume, or each track's speed."),
+                ("Measure", self._measure, "List each outline's size, shape and intensities."),
+                ("Fill labels", self._fill, "Make a Labels layer that follows the outlines."),
+                ("Open…", self._open, "Open GeoJSON, ImageJ ROIs or a finder."),
+                ("Save…", self._save, "Save the outlines, their measurements or the finder."),
             )
         }
-        rest, *through, measure, labels, load, save = self.buttons.values()
-        self._through = row(*through)
-        self.widget = column(
-            row(rest, self.scope), self._through, row(measure, labels), row(load, save)
-        )
+        rest, back, on, between, link, wholes, measure, labels, load, save = self.buttons.values()
+        self._through = column(row(back, on, between), row(link, self.along, wholes))
+        self.finding = column(row(rest, self.scope), self._through)
+        self.results = column(row(measure, labels), row(load, save))
         panel.jobs.busy_changed.connect(self._on_busy)
 
-    def show_for(self, image: Image | None) -> None:
-        """Offer the actions across slices only where there are slices."""
+    def show_for(self, axes: dict[str, int]) -> None:
+        """Offer the actions across slices only where an image has these axes."""
         for widget in (self._through, self.scope):
-            widget.native.setVisible(image is not None and image.ndim > 2)
+            widget.native.setVisible(bool(axes))
+        self.along.value = "t" if "t" in axes and "z" not in axes else "z"
 
-    def outline_rest(self, all_slices: bool | None = None) -> None:
-        """Start on the objects that are like the outlined ones."""
-        self._panel.stop()
-        self._start(automatic.rest_job, self.scope.value if all_slices is None else all_slices)
+    @property
+    def _layers(self) -> dict[str, Image | Shapes | None]:
+        return {"image": self._panel.form.image.value, "shapes": self._panel.target}
 
-    def carry(self, steps: int) -> None:
-        """Start carrying the outlines of this slice."""
-        self._start(automatic.carry_job, steps, self._panel.form.read().feature)
+    def _rest(self) -> None:
+        job = outline_rest.job(self._viewer, **self._layers, all_slices=self.scope.value)
+        self._start(job, self._panel.review_layer)
 
-    def fill_between(self) -> None:
-        """Start on the slices between traced ones."""
-        self._start(automatic.between_job, self._panel.form.read().feature)
+    def _carry(self, direction: int) -> None:
+        steps = direction * (TO_THE_END if self.scope.value else 1)
+        self._start(carry.job(self._viewer, steps, **self._layers))
 
-    def measure(self) -> None:
-        """Start on a table of the outlines, which opens in a tab."""
-        viewer, image, shapes = self._layers()
-        outlines = shapes.data
+    def _between(self) -> None:
+        self._start(fill_between.job(self._viewer, **self._layers))
 
-        def go_to(number: int, _: None) -> None:
-            look_at(viewer, shapes, outlines[number], OBJECT_SHARE)
-            if number < shapes.nshapes and np.array_equal(shapes.data[number], outlines[number]):
-                shapes.selected_data = {number}
+    def _link(self) -> None:
+        self._start(link_outlines.job(self._viewer, self._panel.target, self.along.value))
 
-        def show(table: pd.DataFrame) -> ResultTable:
-            return ResultTable(
-                viewer,
-                "Measurements",
-                f"{counted(len(table), 'outline')} in “{shapes.name}”.",
-                table,
-                lambda number: Job(lambda _: None, partial(go_to, number)),
-                f"{shapes.name} measurements",
-                folder_of(image),
-            )
+    def _wholes(self) -> None:
+        job = measure_wholes.job(self._viewer, self._panel.target, self.along.value)
+        self._start(job, self._show_wholes)
 
-        self._run(measuring(shapes, image), show)
+    def _show_wholes(self, table: Any) -> None:
+        self._show("Whole objects", table)
 
-    def fill_labels(self) -> None:
-        """Start to paint the outlines into a Labels layer."""
-        self._panel.stop()
-        viewer, image, shapes = self._layers()
-        self._run(*filling(viewer, shapes, None, image))
+    def _measure(self) -> None:
+        plane, view = with_objects(self._viewer, **self._layers)
+        self._start(measuring(view.layer, plane.layer), partial(self._show, "Measurements"))
 
-    def _layers(self) -> tuple[napari.Viewer, Image, Shapes]:
-        image, shapes = self._panel.form.image.value, self._panel.target
-        if image is None or shapes is None or not shapes.nshapes:
-            raise ValueError("There are no outlines yet. Press Trace and outline an object.")
-        return self._panel.viewer, image, shapes
+    def _show(self, title: str, table: Any) -> None:
+        nothing = Job(lambda _: None, lambda _: None)
+        ResultTable(self._viewer, title, "", table, lambda _: nothing, title, None)
 
-    def _run(self, work: Callable[[Progress], Any], finish: Callable[[Any], object]) -> None:
-        self._panel.jobs.start(work, finish)
-        self.widget.enabled = False  # another press would throw the work away
-
-    def _on_busy(self, busy: bool) -> None:
-        if not busy:
-            self.widget.enabled = True
-
-    def _start(self, plan: Callable[..., Job], *arguments: object) -> None:
-        panel, job = self._panel, plan(*self._layers(), *arguments)
-
-        def finish(result: object) -> Steps:
-            layer, message = yield from job.finish(result)
-            if layer in panel.viewer.layers:
-                panel.form.target.value = layer
-            panel.jobs.say(message)
-
-        self._run(job.work, finish)
+    def _fill(self) -> None:
+        Workspace.of(self._viewer).part(Tools).stop()
+        self._start(fill_labels.job(self._viewer, **self._layers))
 
     def _save(self) -> None:
-        jobs, (_, image, shapes) = self._panel.jobs, self._layers()
-        if path := ask_where(jobs, "Save outlines", shapes.name, OUTLINE_FILES, folder_of(image)):
-            done = f"Saved {counted(shapes.nshapes, 'outline')} to {path.name}."
-            self._run(saving(path, shapes, image), lambda _: jobs.say(done))
+        jobs, (plane, view) = self._panel.jobs, with_objects(self._viewer, **self._layers)
+        name, folder = view.layer.name, folder_of(plane.layer)
+        if (path := ask_where(jobs, "Save", name, SAVED_FILES, folder)) is None:
+            return
+        if path.suffix.lower() == FINDER:
+            self._start(save_finder.job(self._viewer, path))
+        else:
+            done = f"Saved {counted(len(view.objects.accepted()), 'outline')} to {path.name}."
+            self._start(Job(saving(path, view.layer, plane.layer), lambda _: jobs.say(done)))
 
     def _open(self) -> None:
-        panel, kinds = self._panel, "Outlines (*.geojson *.json *.zip *.roi)"
-        image = panel.form.image.value
-        if path := ask_file(panel, "Open outlines", kinds, folder_of(image)):
-            job = opening(panel.viewer, path, image)
-            self._run(job.work, lambda x: setattr(panel.form.target, "value", job.finish(x)))
+        image = self._panel.form.image.value
+        if (path := ask_file(self._panel, "Open", OPENED_FILES, folder_of(image))) is None:
+            return
+        if path.suffix.lower() == FINDER:
+            self._start(open_finder.job(self._viewer, path))
+        else:
+            self._start(open_outlines.job(self._viewer, path, image))
+
+    def _start(self, job: Job, then: Callable[[Any], object] | None = None) -> None:
+        self._panel.jobs.start(*(job if then is None else job.then(then)))
+
+    def _on_busy(self, busy: bool) -> None:
+        # Another press would throw the work away.
+        self.finding.enabled = self.results.enabled = not busy

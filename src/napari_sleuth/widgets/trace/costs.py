@@ -35,7 +35,7 @@ class CostView:
 
     def follow(self, tool: MouseTool) -> None:
         """Show the costs of a tool for as long as it is on."""
-        if isinstance(tool, TraceTool):
+        if isinstance(tool, TraceTool) and tool is not self._tool:
             self._tool = tool
             tool.anchors_changed.connect(self._refresh)
             tool.stopped.connect(self._on_stopped)

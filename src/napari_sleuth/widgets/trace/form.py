@@ -9,6 +9,7 @@ from napari.layers import Image, Shapes
 from ...livewire.evidence import Feature
 from ...livewire.wire import Preset
 from ...viewer.trace.settings import TraceSettings
+from ..channels import ImageSettings
 from ..controls import chooser, column, field, layer_choices
 
 NEW_LAYER = "new"
@@ -24,7 +25,10 @@ class TraceForm:
         follow, *rest = (
             x if isinstance(x, CheckBox) else field(x.label, x) for x in self.settings.values()
         )
-        self.basics = column(field("Image", self.image), field("Outlines", self.target), follow)
+        self.channels = ImageSettings(viewer, lambda: self.image.value)
+        self.basics = column(
+            field("Image", self.image), self.channels.widget, field("Outlines", self.target), follow
+        )
         self.details = column(*rest)
 
     def read(self) -> TraceSettings:

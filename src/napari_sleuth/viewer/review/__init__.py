@@ -1,0 +1,1 @@
+"""Correcting objects: adding, rejecting, splitting, merging and classing them."""

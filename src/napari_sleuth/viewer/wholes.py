@@ -1,0 +1,153 @@
+"""Whole objects: the outlines of a stack or a film, linked into solids or tracks."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from itertools import combinations
+from typing import TYPE_CHECKING, Any, Literal
+
+from napari.components import ViewerModel
+from napari.layers import Shapes
+
+from ..files import PathLike
+from ..images import Image
+from ..objects import Object
+from ..progress import Progress
+from .jobs import Job, console_line, counted
+from .objects.shapes import ShapesView
+from .objects.targets import with_objects
+from .objects.tracks import show_tracks
+from .workspace import Workspace
+
+if TYPE_CHECKING:
+    from ..linking import Wholes
+
+Axis = Literal["z", "t"] | None
+# In a Shapes layer's metadata: the axis that the user has said its objects run along.
+ALONG = "sleuth linked along"
+
+
+@console_line
+def link_outlines(viewer: ViewerModel, shapes: Shapes | None = None, axis: Axis = None) -> Job:
+    """Give the outlines of each solid or track one `label_id`. A film gets a Tracks layer.
+
+    `axis` says whether the planes are depths or times, where the image does not.
+    """
+    return _linking(_along(viewer, shapes, axis), [], "Link")
+
+
+@console_line
+def join_objects(
+    viewer: ViewerModel, ids: Iterable[int] | None = None, shapes: Shapes | None = None
+) -> Job:
+    """Say that outlines on different planes, by default the selected, are one object."""
+    view = with_objects(viewer, None, shapes)[1]
+    chosen = [view.objects[id] for id in sorted(view.objects.selected if ids is None else ids)]
+    chosen.sort(key=lambda each: each.plane)
+    pairs = [(a, b) for a, b in combinations(chosen, 2) if a.plane != b.plane]
+    if not pairs:
+        raise ValueError("Select outlines on two slices first. Shift+click adds one.")
+    return _linking(view, _constrained(pairs, "joins", "cuts"), "Join")
+
+
+@console_line
+def cut_objects(
+    viewer: ViewerModel, ids: Iterable[int] | None = None, shapes: Shapes | None = None
+) -> Job:
+    """Say that some outlines, by default the selected, each begin a new object."""
+    view = with_objects(viewer, None, shapes)[1]
+    table, pairs = view.objects, []
+    for each in (table[id] for id in (table.selected if ids is None else ids)):
+        before = [x for x in table.accepted() if x.number == each.number and x.plane < each.plane]
+        pairs += [(earlier, each) for earlier in sorted(before, key=lambda x: x.plane)[-1:]]
+    if not pairs:
+        raise ValueError("Select an outline that goes on from an earlier slice.")
+    return _linking(view, _constrained(pairs, "cuts", "joins"), "Cut")
+
+
+@console_line
+def measure_wholes(viewer: ViewerModel, shapes: Shapes | None = None, axis: Axis = None) -> Job:
+    """Link the outlines as `link_outlines` does, and return a row for each solid or track."""
+    view = _along(viewer, shapes, axis)
+    return _linking(view, [], "Link", lambda wholes, progress: wholes.measure(progress))
+
+
+@console_line
+def save_tracks(viewer: ViewerModel, folder: PathLike, shapes: Shapes | None = None) -> Job:
+    """Link a film's outlines, and save them in the format of the Cell Tracking Challenge."""
+
+    def write(wholes: "Wholes", progress: Progress) -> None:
+        if wholes.others:
+            raise ValueError("Only a film of single planes can be saved as tracks.")
+        wholes.stacks[()].write_ctc(folder, progress)
+
+    return _linking(_along(viewer, shapes, "t"), [], "Link", write)
+
+
+def link(objects: Iterable[Object], image: Image, axis: Axis, progress: Progress) -> "Wholes":
+    """Link the closed ones of some objects."""
+    from ..linking import link_table  # slow to import
+
+    return link_table([x for x in objects if x.closed and not x.across], image, axis, progress)
+
+
+def show_links(view: ShapesView, wholes: "Wholes", numbers: Callable[[int], int] = int) -> None:
+    """Give a table's objects the wholes that were found, whose ids `numbers` may translate."""
+    table = view.objects
+    found = {numbers(each.id): numbers(each.whole) for each in wholes.objects}
+    table.edit(replace(x, whole=found.get(x.id, 0)) for x in table if _is_news(x, found))
+    if all(links.axis == "t" for links in wholes.stacks.values()):
+        lineage = (pair for links in wholes.stacks.values() for pair in links.parents.items())
+        show_tracks(view, wholes.along, {numbers(a): numbers(b) for a, b in lineage})
+
+
+def _along(viewer: ViewerModel, shapes: Shapes | None, axis: Axis) -> ShapesView:
+    view = with_objects(viewer, None, shapes)[1]
+    if axis is not None:
+        view.layer.metadata[ALONG] = axis
+    return view
+
+
+def _is_news(each: Object, found: dict[int, int]) -> bool:
+    return each.closed and each.whole != found.get(each.id, 0)
+
+
+def _linking(
+    view: ShapesView,
+    edited: list[Object],
+    name: str,
+    then: Callable[["Wholes", Progress], Any] | None = None,
+) -> Job:
+    assert view.grid.home is not None and view.viewer is not None
+    table, image, workspace = view.objects, view.grid.home.image, Workspace.of(view.viewer)
+    objects = {each.id: each for each in [*table.accepted(), *edited]}
+    axis = view.layer.metadata.get(ALONG)
+
+    def work(progress: Progress) -> tuple["Wholes", Any]:
+        wholes = link(objects.values(), image, axis, progress)
+        return wholes, view.layer if then is None else then(wholes, progress)
+
+    def finish(result: tuple["Wholes", Any]) -> Any:
+        wholes, outcome = result
+        with table.history.step(name):
+            table.edit(x.at(table[x.id]) for x in edited)
+            show_links(view, wholes)
+        count = len({each.whole for each in wholes.objects})
+        workspace.message(f"{counted(count, 'object')} in {len(wholes.objects):,} outlines.")
+        return outcome
+
+    return Job(work, finish)
+
+
+def _constrained(pairs: list[tuple[Object, Object]], kind: str, opposite: str) -> list[Object]:
+    """Return objects with a join or a cut between each pair, in place of its opposite."""
+    edited: dict[int, Object] = {}
+    for pair in pairs:
+        for each, other in (pair, pair[::-1]):
+            each = edited.get(each.id, each)
+            fields: dict[str, Any] = {
+                kind: tuple({*getattr(each, kind), other.id}),
+                opposite: tuple({*getattr(each, opposite)} - {other.id}),
+            }
+            # A new search would replace a guess, and the correction with it.
+            edited[each.id] = replace(each, **fields, verdict=each.verdict or "right")
+    return list(edited.values())
