@@ -27,6 +27,8 @@ class History:
         self._undone: list[_Step] = []
         self._open: _Step | None = None
         self._deaf = False
+        self.replaying = False
+        """Whether a step is being undone or redone."""
 
     @property
     def undo_name(self) -> str:
@@ -89,6 +91,10 @@ class History:
             self._deaf = deaf
 
     def _replay(self, actions: list[Action]) -> None:
-        with self.unrecorded():
-            for action in actions:
-                action()
+        self.replaying = True
+        try:
+            with self.unrecorded():
+                for action in actions:
+                    action()
+        finally:
+            self.replaying = False

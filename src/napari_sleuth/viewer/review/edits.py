@@ -2,13 +2,13 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
 import shapely
 
 from ...images import LazyPlane
-from ...objects import Object, Objects, merge
+from ...objects import Object, Objects, from_boxes, merge, to_boxes
 from ..finding import guesses
 from .cutting import pieces
 
@@ -34,9 +34,18 @@ def missed(
     others: Sequence[Object],
     accepted: Sequence[Object],
 ) -> Object:
-    """Return the object at a point: a doubtful one of the plane's others, or else a new one."""
+    """Return the object at a point: a doubtful one of the plane's others, or else a new one.
+
+    Among boxes, a new one is a box of their size.
+    """
     if doubtful := under([each for each in others if each.is_guess], point):
         return replace(doubtful, verdict="right")
+    if 2 * len(boxes := [each for each in accepted if each.kind == "rectangle"]) > len(accepted):
+        like = cast(Object, under(boxes, point, np.inf))
+        corners = to_boxes([each.geometry for each in boxes if each.label == like.label])
+        half = np.median(corners[:, 2:] - corners[:, :2], axis=0) / 2
+        (box,) = from_boxes(np.r_[point - half, point + half] + 0.5)
+        return Object(box, pixels.position, kind="rectangle", label=like.label, verdict="right")
     if finder is None:
         raise ValueError("Nothing has been learned yet. Trace it, or press Outline the rest first.")
     found = guesses(finder.outline_at(pixels, point, known=accepted), plane=pixels.position)
