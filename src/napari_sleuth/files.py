@@ -2,12 +2,14 @@
 
 import json
 import os
+import time
 import uuid
 import zipfile
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from itertools import count
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TextIO
 
 import platformdirs
 
@@ -17,20 +19,25 @@ if TYPE_CHECKING:
 PathLike = str | os.PathLike[str]
 
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+RETRY_SECONDS = (0.05, 0.2, 0.5, 0)
+IS_LOCKED = "is open in another program or read-only"
 
 
 @contextmanager
 def atomic_write(path: PathLike) -> Iterator[Path]:
-    """Yield a temporary path, whose file replaces `path` if the block succeeds."""
+    """Yield a temporary path, whose file replaces `path` if the block succeeds.
+
+    If `path` cannot be replaced, the file is kept beside it, under a name that the error gives.
+    """
     path = Path(path).resolve()
     if not path.parent.is_dir():
         raise FileNotFoundError(f"Cannot write {path.name}: there is no folder {path.parent}.")
-    draft = path.with_name(f".{uuid.uuid4().hex}{path.suffix}")
+    draft = _draft_of(path)
     try:
         yield draft
         with draft.open("rb+") as file:
             os.fsync(file.fileno())
-        draft.replace(path)
+        _replace(draft, path)
     except OSError as error:
         # A full disk names no file, and the draft's name means nothing to the user.
         if error.errno and error.filename in (None, str(draft)):
@@ -38,6 +45,23 @@ def atomic_write(path: PathLike) -> Iterator[Path]:
         raise
     finally:
         draft.unlink(missing_ok=True)
+
+
+def check_writable(path: Path) -> None:
+    """Refuse, before any work is done, a file that could not be written after it."""
+    if path.is_dir() or not path.parent.is_dir():
+        raise FileNotFoundError(f"Cannot write {path}: name a file in an existing folder.")
+    try:
+        # Windows knows only by trying.
+        (probe := _draft_of(path)).touch()
+        probe.unlink()
+    except PermissionError:
+        raise PermissionError(f"Cannot write {path}: its folder is read-only.") from None
+    try:
+        with suppress(FileNotFoundError):
+            path.open("rb+").close()
+    except PermissionError:
+        raise PermissionError(f"Cannot write {path}: it {IS_LOCKED}.") from None
 
 
 def cache_folder() -> Path:
@@ -76,17 +100,40 @@ def parse_json(text: str | bytes, **options: Any) -> Any:
         raise ValueError(f"it is not valid JSON ({error})") from error
 
 
-def csv_text(table: "pd.DataFrame") -> str:
-    """Return a table as CSV, with an apostrophe before text that looks like a formula."""
-    inert = table.rename(columns=_inert).astype(object).map(_inert)
-    return inert.to_csv(index=False, lineterminator="\n")
+def write_rows(table: "pd.DataFrame", file: TextIO) -> None:
+    """Write a table as CSV, with an apostrophe before text that looks like a formula."""
+    inert = table.rename(columns=_inert)
+    for number, kind in enumerate(table.dtypes):
+        if kind.kind not in "biuf":
+            inert.isetitem(number, table.iloc[:, number].map(_inert))
+    inert.to_csv(file, index=False, lineterminator="\n")
 
 
 def write_csv(table: "pd.DataFrame", path: PathLike) -> None:
-    """Write `csv_text` atomically."""
-    with atomic_write(path) as draft:
+    """Do `write_rows` atomically."""
+    with (
+        atomic_write(path) as draft,
         # Excel needs the byte-order mark to read UTF-8.
-        draft.write_text(csv_text(table), "utf-8-sig", "backslashreplace", newline="")
+        draft.open("w", encoding="utf-8-sig", errors="backslashreplace", newline="") as file,
+    ):
+        write_rows(table, file)
+
+
+def _draft_of(path: Path) -> Path:
+    # Short, because a path on Windows may have 260 characters.
+    return path.with_name(f".{uuid.uuid4().hex[:12]}{path.suffix}")
+
+
+def _replace(draft: Path, path: Path) -> None:
+    """Windows replaces no file that is open, whether in Excel or briefly in a virus scanner."""
+    for pause in RETRY_SECONDS:
+        with suppress(PermissionError):
+            draft.replace(path)
+            return
+        time.sleep(pause)
+    spares = (path.with_stem(f"{path.stem} ({number})") for number in count(2))
+    draft.rename(spare := next(each for each in spares if not each.exists()))
+    raise PermissionError(f"{path.name} {IS_LOCKED}, so this was saved as {spare.name}.")
 
 
 def _inert(cell: object) -> object:

@@ -1,20 +1,29 @@
 """The one code path for parallel work, on this machine or on a cluster."""
 
-import atexit
+import sys
 import warnings
-from collections.abc import Callable, Generator, Iterable, Sized
-from functools import partial
-from threading import Event
-from typing import TypeVar
+from collections import deque
+from collections.abc import Callable, Generator, Iterable, Iterator, Sized
+from concurrent import futures
+from contextlib import closing, contextmanager
+from functools import cache, lru_cache, partial
+from itertools import islice
+from threading import Lock, local
+from typing import Any, TypeVar
 
-from joblib import Parallel, delayed
+import joblib
+from threadpoolctl import ThreadpoolController
 
-from .progress import Cancelled, Item, Progress, silent, track
+from .progress import Item, Progress, silent, track
 
 Result = TypeVar("Result")
 
-_exiting = Event()
-_unfinished: set[Event] = set()
+# Enough tasks wait to keep each core busy behind a slow one, and no more results than that.
+TASKS_A_CORE = 4
+
+_thread = local()
+_limits: list[Any] = []
+_limits_lock = Lock()
 
 
 def parallel_map(
@@ -26,13 +35,69 @@ def parallel_map(
     """Yield ``function(item)`` for each item, in order.
 
     The work runs in threads, or on a cluster under ``joblib.parallel_config(backend="dask")``.
+    Each task keeps to one core.
     """
-    total = len(items) if isinstance(items, Sized) else 0
-    pool = Parallel(n_jobs=-1, prefer="threads", return_as="generator")
-    # joblib would scatter a large argument to one Dask worker, and lose it if that one died.
-    results = pool(delayed(partial(_run_task, function, item))() for item in items)
-    try:
+    total, task = len(items) if isinstance(items, Sized) else 0, partial(_run_task, function)
+    backend, _ = joblib.parallel.get_active_backend(prefer="threads")
+    if not isinstance(backend, joblib.parallel.ThreadingBackend):
+        results = _on_cluster(task, items)
+    elif total == 1 or getattr(_thread, "cores_are_busy", False):
+        results = (task(item) for item in items)
+    else:
+        results = _in_threads(task, items, total)
+    with closing(results):
         yield from track(results, stage, progress, total)
+
+
+@contextmanager
+def one_core() -> Iterator[None]:
+    """Keep BLAS and OpenMP from starting threads of their own.
+
+    Those spin as they wait for each other, so one busy core would hold all of them up.
+    """
+    with _limits_lock:
+        _limits.append(_libraries(len(sys.modules)).limit(limits=1))
+    try:
+        yield
+    finally:
+        # Only the first limit knows the user's settings, and it is the last to be undone.
+        with _limits_lock:
+            _limits.pop().restore_original_limits()
+
+
+def _run_task(function: Callable[[Item], Result], item: Item) -> Result:
+    with one_core():
+        return function(item)
+
+
+def _in_threads(
+    task: Callable[[Item], Result], items: Iterable[Item], total: int
+) -> Generator[Result, None, None]:
+    """joblib's own threads are polled, which would add up to 10 ms to every call."""
+    cores = _cores()
+    mark = partial(setattr, _thread, "cores_are_busy", not 0 < total < cores)
+    pool = futures.ThreadPoolExecutor(cores, initializer=mark)
+    submitted = (pool.submit(task, item) for item in items)
+    try:
+        waiting = deque(islice(submitted, TASKS_A_CORE * cores))
+        while waiting:
+            # On Windows, Ctrl+C does not end a wait that has no timeout.
+            if futures.wait([waiting[0]], 0.2).done:
+                waiting.extend(islice(submitted, 1))
+                yield waiting.popleft().result()
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)
+
+
+def _on_cluster(
+    task: Callable[[Item], Result], items: Iterable[Item]
+) -> Generator[Result, None, None]:
+    pool = joblib.Parallel(n_jobs=-1, return_as="generator")
+    # joblib would scatter a large argument to one Dask worker, and lose it if that one died.
+    results = pool(joblib.delayed(partial(task, item))() for item in items)
+    try:
+        for result in results:  # noqa: UP028, as `yield from` would close it before the filter
+            yield result
     finally:
         # joblib warns of the tasks that it drops, which is the point of cancelling.
         with warnings.catch_warnings():
@@ -40,20 +105,12 @@ def parallel_map(
             results.close()
 
 
-def _run_task(function: Callable[[Item], Result], item: Item) -> Result:
-    _unfinished.add(finished := Event())
-    try:
-        if _exiting.is_set():
-            raise Cancelled
-        return function(item)
-    finally:
-        _unfinished.remove(finished)
-        finished.set()
+@cache
+def _cores() -> int:
+    return joblib.cpu_count()
 
 
-@atexit.register
-def _finish_tasks() -> None:
-    """Wait for the tasks that joblib abandoned: Python aborts if it exits while one is in C++."""
-    _exiting.set()
-    for finished in _unfinished.copy():
-        finished.wait()
+@lru_cache(maxsize=1)
+def _libraries(modules: int) -> ThreadpoolController:
+    """Finding the libraries takes milliseconds, and only an import can add one."""
+    return ThreadpoolController()

@@ -24,8 +24,7 @@ from typer.testing import CliRunner
 
 from napari_sleuth import load_detectors
 from napari_sleuth.cli import app
-from napari_sleuth.images import dinov2
-from napari_sleuth.images.slides import Slide
+from napari_sleuth.images import as_plane, dinov2
 
 
 def run(*words, code=0):
@@ -92,7 +91,7 @@ def test_counts_include_empty_images_and_leave_out_unreadable_ones(smears, tmp_p
 @pytest.mark.parametrize("name", ["slide.ome.zarr", "slide.ome.tif"])
 def test_slides_read_like_the_array_also_on_a_worker(name, tmp_path):
     image = data.astronaut()
-    slide = pickle.loads(pickle.dumps(Slide(write_slide(tmp_path / name, image))))
+    slide = pickle.loads(pickle.dumps(as_plane(write_slide(tmp_path / name, image))))
     assert slide.shape == image.shape
     np.testing.assert_array_equal(slide[100:300, 250:], image[100:300, 250:])
 
@@ -128,6 +127,60 @@ def test_search_and_its_report_keep_names_as_text(tmp_path, monkeypatch):
     page = Path("out.html").read_text()
     assert "&lt;b&gt;&amp;.jpg" in page
     assert page.count('src="data:image/jpeg') == page.count("src=") == 3
+
+
+def test_every_plane_has_a_row_and_the_learned_channel_is_searched(tmp_path):
+    (full, boxes), (few, _), (empty, _) = rings(5, 5), rings(1, 2), rings(0, 0)
+    (folder := tmp_path / "in").mkdir()
+
+    def write(name, planes, axes, **known):
+        tifffile.imwrite(
+            folder / name, np.array(planes), imagej=True, metadata={"axes": axes, **known}
+        )
+
+    write("a.tif", [[few, empty], [few, full]], "TCYX", Labels=["DAPI", "GFP"] * 2)
+    write("b.tif", [few, full, empty], "CYX", Labels=["GFP", "DAPI", "Cy5"])
+    write("c.tif", [full, few, empty], "ZYX")
+    write("d.tif", [full, few, empty], "CYX")
+    (folder / "e.czi").touch()
+    table = pd.DataFrame(boxes, columns=["top", "left", "bottom", "right"]).assign(image="a.tif")
+    train = "train", tmp_path / "a.csv", folder, "--channel", 2, "-o", tmp_path / "a"
+    table.to_csv(tmp_path / "a.csv")
+    assert "Add the column t" in run(*train, code=1).stderr
+    table.assign(t=1).to_csv(tmp_path / "a.csv")
+    run(*train)
+
+    result = run("detect", tmp_path / "a", folder, "--counts")
+    assert result.stdout.replace(f"{folder}{os.sep}", "").split() == [
+        "image,t,z,detector,count",
+        *("a.tif,0,,object,0", "a.tif,1,,object,5", "b.tif,,,object,2"),
+        *("c.tif,,0,object,5", "c.tif,,1,object,2", "c.tif,,2,object,0"),
+    ]
+    assert "e.czi" in result.stderr
+    assert "d.tif" in result.stderr and "--channel" in result.stderr
+    assert len(run("detect", tmp_path / "a", folder / "d.tif", "--channel", 2).stdout.split()) == 3
+
+
+def test_boxes_of_files_with_one_name_go_each_to_its_own(tmp_path):
+    tables = []
+    for plate in range(2):
+        image, boxes = rings(plate, 4)
+        (tmp_path / f"plate{plate}").mkdir()
+        photo = Image.fromarray(image)
+        photo.getexif()[0x0112] = 6  # napari shows it as it is stored, and so boxes are drawn on it
+        photo.save(tmp_path / f"plate{plate}" / "A01.jpg", exif=photo.getexif(), quality=95)
+        tables.append(pd.DataFrame(boxes, columns=["top", "left", "bottom", "right"]))
+        tables[-1]["image"] = f"plate{plate}/A01.jpg"
+    pd.concat(tables).to_csv(tmp_path / "a.csv")
+    run("train", tmp_path / "a.csv", tmp_path, "-o", tmp_path / "a.detectors")
+    counts = run("detect", tmp_path / "a.detectors", tmp_path, "--counts").stdout
+    assert pd.read_csv(io.StringIO(counts))["count"].tolist() == [4, 4]
+
+
+def test_redirected_output_is_utf8_whatever_the_code_page(smears, tmp_path):
+    shutil.copy(smears[0] / "Smear01.PNG", tmp_path / "TGF-β.png")
+    result = CliRunner(charset="cp1252").invoke(app, ["detect", str(smears[1]), str(tmp_path)])
+    assert "TGF-β.png".encode() in result.stdout_bytes
 
 
 def test_discovery_and_its_report(smears, tmp_path):

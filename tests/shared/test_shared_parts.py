@@ -10,6 +10,7 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from threadpoolctl import threadpool_info, threadpool_limits
 
 from napari_sleuth import Cancelled
 from napari_sleuth.files import atomic_write, write_csv
@@ -26,6 +27,20 @@ def test_a_failed_write_leaves_the_old_file_alone(tmp_path):
         draft.write_text("half")
         raise OSError("disk full")
     assert [file.read_text() for file in tmp_path.iterdir()] == ["old"]
+
+
+def test_a_table_that_is_open_in_excel_is_saved_beside_it(tmp_path, monkeypatch):
+    def refuse(draft, path):
+        raise PermissionError(13, "Access is denied", str(draft))
+
+    for name in ("hits.csv", "hits (2).csv"):
+        (tmp_path / name).write_text("old")
+    monkeypatch.setattr(Path, "replace", refuse)
+    monkeypatch.setattr("time.sleep", lambda _: None)
+    with pytest.raises(PermissionError, match=r"another program.*saved as hits \(3\).csv"):
+        write_csv(pd.DataFrame({"new": []}), tmp_path / "hits.csv")
+    saved = {file.stem: file.read_text("utf-8-sig") for file in tmp_path.iterdir()}
+    assert saved == {"hits": "old", "hits (2)": "old", "hits (3)": "new\n"}
 
 
 def test_text_stays_text_in_a_csv_and_numbers_stay_numbers(tmp_path):
@@ -69,6 +84,16 @@ def test_parallel_work_keeps_its_order_and_can_be_cancelled():
     with pytest.raises(Cancelled):
         list(parallel_map(started.append, range(10**7), progress=cancel_early))
     assert len(started) < 10**7
+
+
+def test_each_task_keeps_to_one_core_and_the_users_setting_comes_back():
+    def threads(_=None):
+        return {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"}
+
+    with threadpool_limits(2):
+        before = threads()
+        assert set().union(*parallel_map(threads, range(9))) <= {1}
+        assert threads() == before
 
 
 ABANDONED_WORK = """

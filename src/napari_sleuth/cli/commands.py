@@ -1,5 +1,6 @@
 """The commands. Each imports its engine when it runs, so that --help answers at once."""
 
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -25,6 +26,9 @@ AsJson = Annotated[bool, Option("--json", help="Print JSON, not CSV.")]
 Report = Annotated[Path | None, Option(help="Also write a self-contained HTML page.")]
 Scheduler = Annotated[str | None, Option(help="The address of a Dask cluster to do the work.")]
 Bank = Annotated[Path, Option("--output", "-o", help="The .detectors file to write.")]
+Channel = Annotated[
+    list[str] | None, Option(help="A channel's name, or its number from 1. Repeatable.")
+]
 Features = Annotated[
     Literal["hog", "dinov2"], Option(help='dinov2 is slower, and needs the "deep" extra.')
 ]
@@ -103,6 +107,7 @@ def train(
     images: Annotated[Path, Argument(exists=True, help="The folder of the images, or one slide.")],
     output: Bank,
     label: Annotated[list[str] | None, Option(help="Train only this label. Repeatable.")] = None,
+    channel: Channel = None,
     mirror: Annotated[bool, Option(help="Also find mirror images.")] = True,
     rotate: Annotated[bool, Option(help="Search at 24 angles.")] = False,
     features: Features = "hog",
@@ -116,12 +121,12 @@ def train(
     """
     from ..formats import read_boxes
     from ..patches import train_detectors
-    from .inputs import boxes_by_image
+    from .inputs import boxes_by_plane
 
     if output.exists() and output.samefile(boxes):
         raise typer.BadParameter("The detectors would replace the boxes.", param_hint="--output")
     with job(output) as progress:
-        examples = boxes_by_image(read_boxes(boxes), images, label)
+        examples = boxes_by_plane(read_boxes(boxes), images, label, channel or None)
         bank = train_detectors(
             *examples, mirror=mirror, rotate=rotate, features=features, warn=say, progress=progress
         )
@@ -180,6 +185,7 @@ def detect(
     images: Annotated[list[Path], Argument(exists=True, help="Images, folders or slides.")],
     threshold: Annotated[float, Option(min=0, max=1, help="The lowest score kept.")] = 0.5,
     limit: Annotated[int | None, Option("--limit", "-n", min=1, help="Hits an image.")] = None,
+    channel: Channel = None,
     counts: Annotated[bool, Option("--counts", help="Count the hits, not list them.")] = False,
     output: Output = None,
     as_json: AsJson = False,
@@ -187,15 +193,21 @@ def detect(
 ) -> None:
     """Find objects. Each hit is a row: image, top, left, bottom, right, score, detector.
 
+    Every plane of a stack is searched, and its position follows the image's name.
+
     \b
     Examples:
       napari-sleuth detect cells.detectors smears --counts
       napari-sleuth detect cells.detectors slide.ome.zarr -o hits.csv
     """
+    from ..images import map_planes
     from ..patches import load_detectors
-    from .batches import count_hits, detect_in, list_hits
+    from .batches import count_hits, list_hits
 
     with job(output, scheduler=scheduler) as progress:
         bank = load_detectors(detectors)
-        found = detect_in(bank, images, threshold, limit, progress)
+        search = partial(bank.detect, threshold=threshold, limit=limit)
+        found = map_planes(
+            search, images, channels=channel or None, stage="Detecting", warn=say, progress=progress
+        )
         emit(count_hits(found, bank.names) if counts else list_hits(found), output, as_json)

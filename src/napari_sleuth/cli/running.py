@@ -1,5 +1,6 @@
 """What every command shares: progress, errors, clusters and tables."""
 
+import io
 import os
 import sys
 from collections.abc import Iterator
@@ -9,7 +10,7 @@ from typing import TYPE_CHECKING
 
 import typer
 
-from ..files import atomic_write, csv_text, write_csv
+from ..files import atomic_write, check_writable, write_csv, write_rows
 from ..progress import Progress, ProgressBar
 
 if TYPE_CHECKING:
@@ -19,15 +20,14 @@ if TYPE_CHECKING:
 @contextmanager
 def job(*outputs: Path | None, scheduler: str | None = None) -> Iterator[Progress]:
     """Run a command's work with a progress bar. A fault that the user can mend exits with 1."""
+    # Redirected on Windows, they would have a code page that lacks most letters.
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:
         # Hours of work must not be lost to a mistyped output path.
         for output in filter(None, outputs):
-            if output.is_dir() or not output.parent.is_dir():
-                raise FileNotFoundError(
-                    f"Cannot write {output}: name a file in an existing folder."
-                )
-            if not os.access(output.parent, os.W_OK):
-                raise PermissionError(f"Cannot write {output}: its folder is read-only.")
+            check_writable(output)
         with ExitStack() as stack:
             if scheduler is not None:
                 _join_cluster(scheduler, stack)
@@ -55,10 +55,13 @@ def table_path(path: Path | None) -> Path | None:
 
 def emit(table: "pd.DataFrame", output: Path | None, as_json: bool) -> None:
     """Write a table to a file in the format of its name, or else to standard output."""
-    table = table.astype(object).map(_encodable)
     as_json = as_json if output is None else output.suffix.lower() == ".json"
-    if output is None:
-        sys.stdout.write(table.to_json(orient="records") + "\n" if as_json else csv_text(table))
+    if as_json:
+        table = table.assign(**table.select_dtypes(exclude="number").map(_encodable))
+    if output is None and as_json:
+        typer.echo(table.to_json(orient="records"))
+    elif output is None:
+        write_rows(table, sys.stdout)
     elif as_json:
         with atomic_write(output) as draft:
             table.to_json(draft, orient="records")

@@ -4,6 +4,8 @@ import numpy as np
 
 from .intensity import IntensityRange, to_unit
 
+PALE = 0.8
+
 
 def on_white(pixels: np.ndarray) -> np.ndarray:
     """Blend unsigned pixels, whose last channel is alpha, with a white background."""
@@ -12,6 +14,16 @@ def on_white(pixels: np.ndarray) -> np.ndarray:
     if alpha.min() == opaque:
         return colour
     return ~(~colour * (alpha / np.float32(opaque))).round().astype(pixels.dtype)
+
+
+def without_alpha(plane: np.ndarray) -> np.ndarray:
+    """Do `on_white` to a whole plane, but put a pale drawing, which would vanish, on black."""
+    opaque = np.iinfo(plane.dtype).max
+    if plane[..., -1].mean() < opaque / 2:
+        cover = plane[..., -1:] / np.float32(opaque)
+        if (on_black := plane[..., :-1] * cover).mean() > PALE * opaque * cover.mean():
+            return on_black.round().astype(plane.dtype)
+    return on_white(plane)
 
 
 def from_inks(pixels: np.ndarray) -> np.ndarray:

@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
+from .colours import without_alpha
+
 if TYPE_CHECKING:
     from .model import Image
 
@@ -87,8 +89,7 @@ class LazyPlane:
     @property
     def in_memory(self) -> bool:
         """Whether small windows are quick to read, once the first has been."""
-        stored = self._stored
-        return getattr(stored, "in_memory", isinstance(stored, np.ndarray)) or self._is_read_whole
+        return self._is_in_memory or self._is_read_whole
 
     def select(self, channels: Channels) -> Self:
         """Return some of the channels, given as for `Image.plane`."""
@@ -124,7 +125,7 @@ class LazyPlane:
 
     def __reduce__(self) -> tuple:
         image, position, level = self.image, self.position, self.level
-        if self.in_memory and not self._is_read_whole:  # the rest of a stack need not travel
+        if self._is_in_memory:  # the rest of a stack need not travel
             dims = tuple(dim for dim, at in self._key.items() if at is ALL)
             image = replace(image, levels=[self._stored[*self._key.values()]], dims=dims)
             position, level = (), 0
@@ -136,8 +137,12 @@ class LazyPlane:
         return self.image.levels[self.level]
 
     @property
+    def _is_in_memory(self) -> bool:
+        return getattr(self._stored, "in_memory", isinstance(self._stored, np.ndarray))
+
+    @property
     def _is_read_whole(self) -> bool:
-        return getattr(self._stored, "is_read_whole", False)
+        return self.image.convert is without_alpha or getattr(self._stored, "is_read_whole", False)
 
     @cached_property
     def _ranges(self) -> tuple[range, range]:

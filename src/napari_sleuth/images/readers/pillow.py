@@ -9,7 +9,7 @@ import numpy as np
 from PIL import ExifTags, ImageSequence
 from PIL import Image as Pillow
 
-from ..colours import on_white
+from ..colours import without_alpha
 from ..model import Image
 from .stored import Key, StoredArray, check_decoded_size
 
@@ -34,7 +34,7 @@ def read(path: Path) -> list[Image]:
         width, height = picture.size
     shrinks = [n for n in JPEG_SHRINKS if n == 1 or (is_jpeg and n <= min(height, width))]
     levels = [kind(path, (frames, height, width), mode, shrink) for shrink in shrinks]
-    convert = on_white if mode.endswith("A") else None
+    convert = without_alpha if mode.endswith("A") else None
     return [Image(levels, tuple("tyxs"), path=path, convert=convert, orientation=orientation)]
 
 

@@ -12,7 +12,7 @@ import numpy as np
 import tifffile
 from tifffile import PHOTOMETRIC, TiffPageSeries
 
-from ..colours import from_inks, from_palette, on_white
+from ..colours import from_inks, from_palette, on_white, without_alpha
 from ..model import Image
 from .stored import Key, StoredArray, check_decoded_size, guess_dims
 from .tiff_metadata import describe
@@ -69,7 +69,9 @@ def _conversion(series: TiffPageSeries) -> Any:
         return None if _is_ramp(palette) else partial(from_palette, palette)
     # tifffile labels the fourth channel of any array as alpha.
     declared = tuple(page.extrasamples) in ((1,), (2,)) and not page.software.startswith("tifffile")
-    return on_white if declared and series.dtype == np.uint8 else None
+    if declared and series.dtype == np.uint8:
+        return on_white if page.is_tiled else without_alpha
+    return None
 
 
 def _is_ramp(palette: np.ndarray) -> bool:
@@ -103,7 +105,7 @@ class _Raw(StoredArray):
 
     def read(self, key: Key) -> np.ndarray:
         # The copy lets go of the file, which Windows would not let anyone replace.
-        mapped = np.memmap(self.path, self._layout, "r", self._offset, self.shape)
+        mapped = np.memmap(str(self.path), self._layout, "r", self._offset, self.shape)
         return np.array(mapped[key], self.dtype)
 
 
