@@ -5,11 +5,11 @@ import warnings
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Sized
 from concurrent import futures
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from functools import cache, lru_cache, partial
 from itertools import islice
 from threading import Lock, local
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import joblib
 from threadpoolctl import ThreadpoolController
@@ -22,8 +22,7 @@ Result = TypeVar("Result")
 TASKS_A_CORE = 4
 
 _thread = local()
-_limits: list[Any] = []
-_limits_lock = Lock()
+_limiting = Lock()
 
 
 def parallel_map(
@@ -37,46 +36,44 @@ def parallel_map(
     The work runs in threads, or on a cluster under ``joblib.parallel_config(backend="dask")``.
     Each task keeps to one core.
     """
-    total, task = len(items) if isinstance(items, Sized) else 0, partial(_run_task, function)
+    total = len(items) if isinstance(items, Sized) else 0
     backend, _ = joblib.parallel.get_active_backend(prefer="threads")
     if not isinstance(backend, joblib.parallel.ThreadingBackend):
-        results = _on_cluster(task, items)
+        results = _on_cluster(function, items)
     elif total == 1 or getattr(_thread, "cores_are_busy", False):
-        results = (task(item) for item in items)
+        results = (function(item) for item in items)
     else:
-        results = _in_threads(task, items, total)
-    with closing(results):
+        results = _in_threads(function, items, total)
+    with one_blas_thread(), closing(results):
         yield from track(results, stage, progress, total)
 
 
 @contextmanager
-def one_core() -> Iterator[None]:
-    """Keep BLAS and OpenMP from starting threads of their own.
+def one_blas_thread() -> Iterator[None]:
+    """Keep BLAS from using threads of its own.
 
     Those spin as they wait for each other, so one busy core would hold all of them up.
     """
-    with _limits_lock:
-        _limits.append(_libraries(len(sys.modules)).limit(limits=1))
-    try:
+    with ExitStack() as stack:
+        # The setting is the process's. Only whoever comes first knows what to put back.
+        if _limiting.acquire(blocking=False):
+            stack.callback(_limiting.release)
+            stack.enter_context(_libraries(len(sys.modules)).limit(limits=1, user_api="blas"))
         yield
-    finally:
-        # Only the first limit knows the user's settings, and it is the last to be undone.
-        with _limits_lock:
-            _limits.pop().restore_original_limits()
-
-
-def _run_task(function: Callable[[Item], Result], item: Item) -> Result:
-    with one_core():
-        return function(item)
 
 
 def _in_threads(
     task: Callable[[Item], Result], items: Iterable[Item], total: int
 ) -> Generator[Result, None, None]:
     """joblib's own threads are polled, which would add up to 10 ms to every call."""
-    cores = _cores()
-    mark = partial(setattr, _thread, "cores_are_busy", not 0 < total < cores)
-    pool = futures.ThreadPoolExecutor(cores, initializer=mark)
+    cores, openmp = _cores(), _libraries(len(sys.modules)).select(user_api="openmp")
+
+    def prepare_thread() -> None:
+        _thread.cores_are_busy = not 0 < total < cores
+        if sys.platform != "win32":  # where it would be the setting of every thread
+            openmp.limit(limits=1)
+
+    pool = futures.ThreadPoolExecutor(cores, initializer=prepare_thread)
     submitted = (pool.submit(task, item) for item in items)
     try:
         waiting = deque(islice(submitted, TASKS_A_CORE * cores))

@@ -37,7 +37,7 @@ def read(path: Path) -> list[Image]:
             image = Image.from_array(
                 [_stored(path, level, (number, n), lock) for n, level in enumerate(series.levels)],
                 _dims(series),
-                path=path.with_name(page.parent.filename) if series.is_multifile else path,
+                path=path.with_name(_first_file(series)) if series.is_multifile else path,
                 part=series.name.replace("/", " "),
                 channels=known.channels,
                 colours=known.colours,
@@ -46,6 +46,10 @@ def read(path: Path) -> list[Image]:
             )
             images.append(image.with_steps(known.steps))
         return images
+
+
+def _first_file(series: TiffPageSeries) -> str:
+    return next(page for page in series if page is not None).parent.filename
 
 
 def _dims(series: TiffPageSeries) -> list[str]:
