@@ -62,7 +62,7 @@ class LabelsView:
         self.layer, self._source, self._table = layer, source, source.objects
         self._painted: Painted = {}
         self._brushed: deque[tuple[Slice, Window]] = deque(maxlen=STROKES_WATCHED)
-        self._busy = False
+        self._busy = self._awaiting = False
         image = source.grid.layer
         basis = np.vstack([np.zeros(image.ndim), np.eye(image.ndim)])
         self._aligned = layer.ndim == image.ndim and np.allclose(
@@ -73,6 +73,7 @@ class LabelsView:
         # The layer keeps its view alive.
         layer.events.paint.connect(partial(LabelsView._on_paint, self))
         layer.events.set_data.connect(self._read)
+        layer.events.labels_update.connect(self._on_update)
         for name in PLACEMENT if self._aligned else ():
             image.events[name].connect(self._follow)
 
@@ -191,7 +192,15 @@ class LabelsView:
                 ranges = [[0] if n in axes else range(x.start, x.stop) for n, x in enumerate(box)]
                 for index in np.stack(np.meshgrid(*ranges), -1).reshape(-1, len(box)).tolist():
                     self._brushed.append((Slice(axes, tuple(index)), (box[axes[0]], box[axes[1]])))
+        # A drag is announced once it is over, but a console line's stroke before it is made.
+        painted = self._painted
         self._read()
+        self._awaiting = self._painted is painted
+
+    def _on_update(self, _: object) -> None:
+        if self._awaiting:
+            self._awaiting = False
+            self._read()
 
     def _read(self, _: object = None) -> None:
         """Edit the objects where a brush, or the undoing of one, has changed their pixels."""
@@ -222,6 +231,8 @@ class LabelsView:
                     put.append(replace(each, geometry=shapely.union_all(parts), **drawn))
                 elif each.id:
                     gone.append(each.id)
+        if not put and not gone:
+            return
         table, self._busy = self._table, True
         table.last_id = max([table.last_id, *(each.whole for each in put)])
         try:

@@ -1,6 +1,7 @@
 """Thousands of outlines, drawn at once. A Shapes layer takes a millisecond for each."""
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 import shapely
@@ -40,6 +41,8 @@ class Overlay:
         self._owners = np.empty(0, int)
         camera(viewer).events.zoom.connect(self._on_zoom)
         self._classes.changed.connect(self._colour)
+        # The layer keeps its view alive.
+        self.layer.events.visible.connect(partial(Overlay._on_zoom, self))
         self.show(objects, self.grid)
         viewer.add_layer(self.layer)
 

@@ -1,11 +1,9 @@
 """A Shapes layer that shows a table of objects, and passes edits of its own on to the table."""
 
-from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 from weakref import ref
 
 import numpy as np
@@ -15,16 +13,9 @@ from napari.layers import Shapes
 from ...objects import Object, Objects
 from ..jobs import SHAPES_A_STEP, Steps
 from ..world import screen_map, slider_point, transfer
-from .features import OUTLINES, column_names, from_features, to_features
+from .edits import Edits, Row, adopted, edits_of
+from .features import OUTLINES, column_names, to_features
 from .grid import PLACEMENT, Grid, copy_placement
-
-
-class _Row(NamedTuple):
-    """An object, and its shape as the layer last had it."""
-
-    each: Object
-    vertices: np.ndarray
-    kind: str
 
 
 class ShapesView:
@@ -68,7 +59,7 @@ class ShapesView:
         self.shows, self.style, self.most = shows, style, most
         self._viewer = ref(viewer) if viewer is not None else lambda: None
         self._names, self._by_hand = column_names(layer, columns), dict(by_hand or {})
-        self._rows: list[_Row] = []
+        self._rows: list[Row] = []
         self._features, self._relation = layer.features.copy(), self._relate()
         self._quiet = self._deferred = self._unsettled = False
         # The layer keeps its view alive, and not the other way round.
@@ -79,7 +70,8 @@ class ShapesView:
             layer.events[name].connect(self._on_placement)
         self._listen()
         if layer.nshapes:
-            self._adopt()
+            with objects.history.unrecorded():
+                self._commit(adopted(layer, self._names, self._read))
         self.draw()
 
     @property
@@ -132,8 +124,8 @@ class ShapesView:
         """Give the objects of one class another."""
         self.objects.update([each.id for each in self.objects if each.label == old], label=new)
 
-    def remeasure(self, _: object = None) -> None:
-        """Show lengths and areas in the pixel size that the image has now."""
+    def refresh(self, _: object = None) -> None:
+        """Take in the layer's edits, and show the table's with their present lengths and areas."""
         self.read()
         self.draw()
 
@@ -141,39 +133,12 @@ class ShapesView:
         """Take the changes to the layer's shapes and features into the table, as one edit."""
         if self._quiet or self._unsettled:
             return
-        layer, old = self.layer, self._rows
-        data, kinds = layer.data, layer.shape_type
-        origins, altered = _origins(old, data, kinds)
-        in_order = origins == [*range(len(old))]
-        if in_order and not altered and layer.features.equals(self._features):
-            return
-        features = layer.features.reindex(range(len(data))).to_dict("records") or [{}] * len(data)
-        before = self._features.to_dict("records") or [{}] * len(old)
-        shapes = self.grid.read(
-            [data[n] for n in altered], [kinds[n] for n in altered], layer, self.world
-        )
-        put: dict[int, Object] = {}
-        for n, each in zip(altered, shapes, strict=True):
-            if (origin := origins[n]) is None:
-                fields = from_features(features[n], self._names)
-                fields = {"label": fields["label"], "properties": fields["properties"]}
-                put[n] = replace(each, **fields, **self._by_hand)
-            else:
-                was = old[origin].each
-                same_count = len(data[n]) == len(old[origin].vertices)
-                fields = {"maker": "user", "anchors": was.anchors if same_count else ()}
-                fields |= {} if was.verdict else self._by_hand
-                put[n] = was.at(each, **fields)
-        # Features stay in their rows when data is assigned, so only in order are they an edit.
-        for n in range(len(old)) if in_order else ():
-            was, now = (from_features(row, self._names) for row in (before[n], features[n]))
-            if edits := {k: v for k, v in now.items() if k != "score" and _differ(v, was.get(k))}:
-                each = put.get(n, old[n].each)
-                vouched = {"verdict": "right"} if each.is_guess and "label" in edits else {}
-                put[n] = replace(each, **vouched | edits)
-        gone = [old[n].each.id for n in {*range(len(old))} - {*origins}]
-        kept = [None if origin is None else old[origin].each for origin in origins]
-        self._commit(kept, put, gone)
+        table = self._objects
+        # An edit is of the object as it is now, which the layer may not show yet.
+        rows = [row._replace(each=_latest(row.each, table)) for row in self._rows]
+        edits = edits_of(self.layer, rows, self._features, self._names, self._read, self._by_hand)
+        if edits is not None:
+            self._commit(edits)
 
     def draw(self) -> None:
         """Bring the layer up to date."""
@@ -231,35 +196,27 @@ class ShapesView:
                 del wanted[each.id]
         return wanted
 
-    def _adopt(self) -> None:
-        layer = self.layer
-        shapes = self.grid.read(layer.data, layer.shape_type, layer, self.world)
-        features = layer.features.to_dict("records") or [{}] * len(shapes)
-        put, taken = {}, set()
-        for n, (each, row) in enumerate(zip(shapes, features, strict=True)):
-            each = replace(each, **from_features(row, self._names))
-            # One object has one outline in each plane. A second is a copy, and another object.
-            put[n] = replace(each, whole=0) if (each.whole, each.plane) in taken else each
-            taken.add((each.whole, each.plane))
-        table = self._objects
-        table.last_id = max(table.last_id, *(each.whole for each in put.values()))
-        with table.history.unrecorded():
-            self._commit([None] * len(put), put, [])
+    def _read(self, data: Sequence[np.ndarray], kinds: Sequence[str]) -> list[Object]:
+        return self.grid.read(data, kinds, self.layer, self.world)
 
-    def _commit(self, kept: list[Any], put: dict[int, Object], gone: list[int]) -> None:
+    def _commit(self, edits: Edits) -> None:
         """Edit the table, and note which object each shape now is."""
-        table = self._objects
+        table, layer = self._objects, self.layer
+        table.last_id = max([table.last_id, *(each.whole for each in edits.put.values())])
         try:
             with self._quietly(), table.history.step("Edit shapes"):
-                for n, each in zip(put, table.edit(put.values()), strict=True):
-                    kept[n] = each
-                table.delete(id for id in gone if id in table)
+                put = dict(zip(edits.put, table.edit(edits.put.values()), strict=True))
+                table.delete([id for id in edits.gone if id in table])
         except Exception:  # the edit could not be saved, so it must not seem to have been
-            self._erase(range(self.layer.nshapes))
+            self._rows = []
+            self._erase(range(layer.nshapes))
             raise
         else:
-            data, kinds = self.layer.data, self.layer.shape_type
-            self._rows = [_Row(x, d.copy(), k) for x, d, k in zip(kept, data, kinds, strict=True)]
+            now, shapes = (
+                edits.kept | put,
+                enumerate(zip(layer.data, layer.shape_type, strict=True)),
+            )
+            self._rows = [Row(now[n], data.copy(), kind) for n, (data, kind) in shapes]
         finally:
             self.draw()
 
@@ -291,7 +248,7 @@ class ShapesView:
                 face_color=[face for _, face in colours],
             )
         added = zip(objects, layer.data[len(self._rows) :], strict=True)
-        self._rows += [_Row(each, data.copy(), each.kind) for each, data in added]
+        self._rows += [Row(each, data.copy(), each.kind) for each, data in added]
         self._styles |= {each.id: colour for each, colour in zip(objects, colours, strict=True)}
 
     def _show_fields(self) -> None:
@@ -352,7 +309,7 @@ class ShapesView:
 
     def _on_table(self, *_: object) -> None:
         if not (self._quiet or self._deferred):
-            self.draw()
+            self.refresh()
 
     def _on_data(self, event: Any) -> None:
         if not self._quiet:
@@ -370,11 +327,9 @@ class ShapesView:
             return
         if (relation := self._relate()) != self._relation:
             self._relation, rows = relation, self._rows
-            data, kinds = [row.vertices for row in rows], [row.kind for row in rows]
-            moved = self.grid.read(data, kinds, self.layer, self.world)
-            put = {n: rows[n].each.at(each) for n, each in enumerate(moved)}
+            moved = self._read([row.vertices for row in rows], [row.kind for row in rows])
             with self._objects.history.unrecorded():
-                self._commit([None] * len(rows), put, [])
+                self._commit(Edits({}, {n: rows[n].each.at(x) for n, x in enumerate(moved)}, []))
         self.draw()
 
     def _on_highlight(self, _: object) -> None:
@@ -392,28 +347,11 @@ class ShapesView:
                 self.layer.selected_data = rows
 
 
-def _origins(
-    rows: list[_Row], data: list[np.ndarray], kinds: list[str]
-) -> tuple[list[int | None], list[int]]:
-    """Return the earlier row of each shape, or None for a new one, and which have changed."""
-    earlier = defaultdict(list)
-    for n, row in enumerate(rows):
-        earlier[row.vertices.tobytes()].append(n)
-    origins: list[int | None] = [
-        same.pop(0) if (same := earlier.get(shape.tobytes())) else None for shape in data
-    ]
-    altered = [n for n, at in enumerate(origins) if at is None or rows[at].kind != kinds[n]]
-    unknown = [n for n, at in enumerate(origins) if at is None]
-    if len(unknown) == len(left := sorted({*range(len(rows))} - {*origins})):
-        for n, at in zip(unknown, left, strict=True):
-            origins[n] = at
-    return origins, altered
+def _latest(each: Object, table: Objects) -> Object:
+    same = each.id in table and _same_shape(each, table[each.id])
+    return table[each.id] if same else each
 
 
 def _same_shape(first: Object, second: Object) -> bool:
     same_place = (first.plane, first.channel) == (second.plane, second.channel)
     return same_place and first.geometry is second.geometry and first.kind == second.kind
-
-
-def _differ(first: Any, second: Any) -> bool:
-    return repr(first) != repr(second)

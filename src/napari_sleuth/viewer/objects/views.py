@@ -105,4 +105,4 @@ def _follow(view: ShapesView) -> None:
         for name in PLACEMENT:
             image.events[name].connect(view.follow_image)
     if image is not view.layer:
-        image.events.metadata.connect(view.remeasure)
+        image.events.metadata.connect(view.refresh)
