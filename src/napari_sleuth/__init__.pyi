@@ -6,6 +6,9 @@ from .formats import read_boxes as read_boxes
 from .formats import write_boxes as write_boxes
 from .images import Image as Image
 from .images import open_images as open_images
+from .linking import Links as Links
+from .linking import link_labels as link_labels
+from .linking import link_objects as link_objects
 from .livewire import LiveWire as LiveWire
 from .patches import Detectors as Detectors
 from .patches import discover_patches as discover_patches
