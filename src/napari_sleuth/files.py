@@ -100,13 +100,13 @@ def parse_json(text: str | bytes, **options: Any) -> Any:
         raise ValueError(f"it is not valid JSON ({error})") from error
 
 
-def write_rows(table: "pd.DataFrame", file: TextIO) -> None:
+def write_rows(table: "pd.DataFrame", file: TextIO, separator: str = ",") -> None:
     """Write a table as CSV, with an apostrophe before text that looks like a formula."""
     inert = table.rename(columns=_inert)
     for number, kind in enumerate(table.dtypes):
         if kind.kind not in "biuf":
             inert.isetitem(number, table.iloc[:, number].map(_inert))
-    inert.to_csv(file, index=False, lineterminator="\n")
+    inert.to_csv(file, sep=separator, index=False, lineterminator="\n")
 
 
 def write_csv(table: "pd.DataFrame", path: PathLike) -> None:
