@@ -43,7 +43,7 @@ contributions:
     - command: napari-sleuth.read_detectors
       filename_patterns: ["*.detectors"]
     - command: napari-sleuth.read_outlines
-      filename_patterns: ["*.geojson", "*.roi", "*.zip"]
+      filename_patterns: ["*.geojson", "*.geojson.gz", "*.roi", "*.zip"]
   writers:
     - command: napari-sleuth.write_outlines
       display_name: outlines for QuPath or ImageJ

@@ -10,6 +10,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from napari_sleuth import read_boxes, write_boxes
+from napari_sleuth.formats import read_objects
+from napari_sleuth.images import Image
 
 COLUMNS = ["image", "top", "left", "bottom", "right", "score", "label"]
 BOXES = pd.DataFrame(
@@ -201,7 +203,7 @@ def test_crowds_and_difficult_objects_are_left_out_and_named(tmp_path):
 def test_the_tables_of_imagej_and_regionprops(tmp_path):
     results = " ,Label,Area,X,Y,BX,BY,Width,Height,Slice\n1,a.tif:0001-0002,9,6.5,9,5,7,3,4,2\n"
     (row,) = read(tmp_path, "x.csv", results).drop(columns="score").to_numpy().tolist()
-    assert row == ["a.tif [1]", 7, 5, 11, 8, "object"]
+    assert row == ["a.tif", 1, 7, 5, 11, 8, "object"]
     regions = ",label,bbox-0,bbox-1,bbox-2,bbox-3\n0,17,7,5,11,8\n"
     assert read(tmp_path, "x.csv", regions).label.tolist() == ["object"]
     for text, cause in [
@@ -212,3 +214,14 @@ def test_the_tables_of_imagej_and_regionprops(tmp_path):
     ]:
         with pytest.raises(ValueError, match=cause):
             read(tmp_path, "x.csv", text)
+
+
+@pytest.mark.parametrize("name", ["x.csv", "x.json", "x.xml"])
+def test_boxes_keep_their_planes(tmp_path, name):
+    boxes = BOXES.assign(image="a.tif", t=[0, 2, 2], z=[1, 0, 1])
+    write_boxes(boxes, tmp_path / name, {"a.tif": (99, 2000)})
+    film = Image.from_array(np.zeros((3, 2, 9, 9)), "tzyx", name="a.tif")
+    found = read_objects(tmp_path / name.removesuffix(".xml"), film)
+    assert [each.plane for each in found] == [(0, 1), (2, 0), (2, 1)]
+    if name == "x.csv":
+        assert read_boxes(tmp_path / name).t.tolist() == [0, 2, 2]

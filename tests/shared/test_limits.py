@@ -14,7 +14,7 @@ import pytest
 import tifffile
 import zarr
 
-from napari_sleuth.outlines import read_outlines
+from napari_sleuth.formats.outlines import read_outlines
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="forks, and reads /proc")
 
@@ -27,7 +27,7 @@ from pathlib import Path
 from napari_sleuth import load_detectors, open_index, read_boxes
 from napari_sleuth.images import read_image
 from napari_sleuth.images.slides import Slide
-from napari_sleuth.outlines import read_outlines
+from napari_sleuth.formats.outlines import read_outlines
 from napari_sleuth.retrieval.collection import from_tiles
 
 for call in sys.stdin:

@@ -11,7 +11,7 @@ from ..files import PathLike, check_size
 from .coco import box_entry, read_coco, write_coco
 from .records import Warn
 from .spreadsheet import read_spreadsheet, write_spreadsheet
-from .table import BOX, Row, as_table, check_count, image_shape, read_text, standard_table
+from .table import BOX, Row, as_table, by_plane, check_count, image_shape, read_text, standard_table
 from .voc import read_voc, told_apart, write_voc
 from .yolo import is_yolo, read_yolo
 
@@ -27,7 +27,8 @@ def read_boxes(path: PathLike, warn: Warn = warnings.warn) -> pd.DataFrame:
     -------
     DataFrame
         One row for each box: image, top, left, bottom, right, score, label. An image that the file
-        does not name is "", a missing score is NaN and a missing label is "object".
+        does not name is "", a missing score is NaN and a missing label is "object". A CSV's
+        columns t, z and slice, which count planes from 0, are kept.
     """
     return as_table(read_rows(Path(path), warn))
 
@@ -81,11 +82,11 @@ def write_boxes(
                     image_shape(name, shapes or {}),
                     zip(own.label, map(box_entry, own[BOX].to_numpy(), own.score), strict=True),
                 )
-                for name, own in table.groupby("image", sort=False)
+                for name, own in by_plane(table).groupby("image", sort=False)
             )
             write_coco(path, pages, {})
         case ".xml":
-            write_voc(table, path, shapes or {})
+            write_voc(by_plane(table), path, shapes or {})
         case _:
             raise ValueError(f"Cannot write {path.name}: end its name in .csv, .json or .xml.")
 

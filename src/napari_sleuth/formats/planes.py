@@ -19,11 +19,11 @@ def axis_names(axes: Sequence[str], used: Collection[str] = ()) -> list[str]:
 
     Where a file has `used` other axes than these, they become those.
     """
-    named = [axis for axis in axes if axis in [*ORDER]]
+    given = [axis for axis in axes if axis in [*ORDER]]
     options = sorted(
-        combinations([axis for axis in ORDER if axis not in named], len(axes) - len(named)),
+        combinations([axis for axis in ORDER if axis not in given], len(axes) - len(given)),
         key=lambda x: (
-            len({*used} - {*named, *x, "c"}),
+            len({*used} - {*given, *x, "c"}),
             "c" in used and "c" not in x,
             "z" not in x,
         ),
@@ -31,19 +31,27 @@ def axis_names(axes: Sequence[str], used: Collection[str] = ()) -> list[str]:
     if not options:
         raise ValueError("QuPath and ImageJ know at most five axes: t, z, c, y and x")
     spare = iter(options[0])
-    return [axis if axis in named else next(spare) for axis in axes]
+    return [axis if axis in given else next(spare) for axis in axes]
+
+
+def image_axes(image: Image) -> list[str]:
+    """Return `axis_names` for the axes of an image."""
+    return axis_names([*_sizes(image)])[: len(image.axes)]
+
+
+def named(each: Object, axes: Sequence[str]) -> Record:
+    """Return an object with its position along some named axes."""
+    if each.across is not None:
+        raise ValueError("QuPath and ImageJ only have outlines in the plane of y and x.")
+    return Record(each, dict(zip(axes, each.plane, strict=True)))
 
 
 def to_records(objects: Iterable[Object], image: Image) -> list[Record]:
-    """Return objects with the named position of their planes."""
-    names, records = axis_names([*_sizes(image)]), []
-    for each in objects:
-        if each.across is not None:
-            raise ValueError("QuPath and ImageJ only have outlines in the plane of y and x.")
-        position = dict(zip(names, each.plane, strict=False))
-        if _channels(image) > 1:  # -1 is every channel
-            position["c"] = -1 if each.channel is None else each.channel
-        records.append(Record(each, position))
+    """Return the objects of an image with their planes and channels. -1 is every channel."""
+    axes = image_axes(image)
+    records = [named(each, axes) for each in objects]
+    for each, position in records if _channels(image) > 1 else ():
+        position["c"] = -1 if each.channel is None else each.channel
     return records
 
 

@@ -13,14 +13,13 @@ import PIL.Image
 
 from ..files import PathLike
 from ..images import Image, match_names, open_images
-from ..images.lazy import CHANNEL_DIMS
 from ..objects import Object, from_boxes, from_shape, to_vertices
 from ..progress import Progress, silent
 from . import outlines
 from .boxes import read_rows
 from .coco import segmented
 from .labels import label_objects
-from .planes import on_image, split_plane_name
+from .planes import image_axes, on_image, split_plane_name
 from .records import Record, Warn, restored
 from .table import DEFAULT_LABEL, Row
 
@@ -44,9 +43,7 @@ def read_objects(
     """
     path = Path(path)
     if is_outlines(path):
-        records, layer = outlines.read_outlines(path, warn)
-        with outlines.naming(path, "outlines"):
-            return placed(records, layer, image, warn)
+        return placed(path, *outlines.read_outlines(path, warn), image, warn)
     if path.suffix.lower() in LABEL_SUFFIXES:
         with outlines.naming(path, "labels"):
             return _labels(path, image, progress)
@@ -64,23 +61,24 @@ def is_outlines(path: Path) -> bool:
 
 
 def placed(
-    records: Sequence[Record], layer: dict[str, Any], image: Image, warn: Warn
+    path: Path, records: Sequence[Record], layer: dict[str, Any], image: Image, warn: Warn
 ) -> list[Object]:
     """Return what `read_outlines` did as objects on the planes of an image."""
-    leading = [dim for dim in image.dims if dim not in ("y", "x", "s")]
-    if layer.get("version") == 1 and len(leading) == len(layer["axes"]):
-        # Version 1 named the axes of a layer by their order alone.
-        objects = []
-        for each, position in records:
-            at = {dim: position.get(x, 0) for dim, x in zip(leading, layer["axes"], strict=True)}
-            image.plane(plane := tuple(at[axis] for axis in image.axes))
-            channel = next((at[dim] for dim in CHANNEL_DIMS if dim in at), None)
-            objects.append(replace(each, plane=plane, channel=channel))
-        return objects
     # QuPath leaves out the first plane, but to ImageJ a ROI without a plane is on all of them.
     if image.axes and (count := sum(position.get("stack") == -1 for _, position in records)):
-        warn(f"{count} ROIs have no plane of their own, and were put on the first.")
-    return on_image(records, image)
+        warn(f"{path.name}: {count} ROIs have no plane of their own, and were put on the first.")
+    leading = [dim for dim in image.dims if dim not in ("y", "x", "s")]
+    with outlines.naming(path, "outlines"):
+        if layer.get("version") == 1 and len(leading) == len(layer["axes"]):
+            # Version 1 named the axes of a layer by their order alone.
+            names = dict(zip(image.axes, image_axes(image), strict=True)) | {"c": "c"}
+            pairs = zip(layer["axes"], leading, strict=True)
+            meant = {old: names[dim] for old, dim in pairs if dim in names}
+            records = [
+                Record(each, {new: position.get(old, 0) for old, new in meant.items()})
+                for each, position in records
+            ]
+        return on_image(records, image)
 
 
 def _labels(path: Path, image: Image, progress: Progress) -> list[Object]:
@@ -108,10 +106,7 @@ def _boxed(rows: list[Row], image: Image, warn: Warn) -> list[Object]:
         warn(f"The objects are of {names[0]}, and were put on “{image.name}”.")
     objects = []
     for row in (row for name in names for row in by_name[name]):
-        plane = split_plane_name(row.image)[1] if image.axes else ()
-        if image.axes and not plane:
-            raise ValueError(f"it does not say on which plane of “{image.name}” its objects lie")
-        image.plane(plane)
+        plane = _plane(row, image)
         if not row.outline or (geometry := segmented(row.outline)).is_empty:
             shape = from_shape(to_vertices(from_boxes(row[1:5])[0]), "rectangle")
         else:
@@ -122,3 +117,19 @@ def _boxed(rows: list[Row], image: Image, warn: Warn) -> list[Object]:
         score = each.score if row.note else row.score
         objects.append(replace(each, label="" if unnamed else row.label, score=score))
     return objects
+
+
+def _plane(row: Row, image: Image) -> tuple[int, ...]:
+    """Return the plane that a box's columns or its image's name give."""
+    at = row.position or {}
+    if all(axis in at for axis in image.axes):
+        plane = tuple(at[axis] for axis in image.axes)
+    elif len(at) == len(image.axes):  # ImageJ's Frame and Slice
+        by_name = {"z" if axis == "slice" else axis: place for axis, place in at.items()}
+        plane = tuple(map(by_name.__getitem__, image_axes(image)) if len(at) > 1 else at.values())
+    elif not (plane := split_plane_name(row.image)[1]):
+        raise ValueError(
+            f"“{image.name}” is a stack, and the file does not say which plane a box is on. "
+            f"Add the columns {', '.join(image.axes)}, counted from 0"
+        )
+    return image.plane(plane).position

@@ -1,7 +1,6 @@
 """An object as a file has it, and the note that keeps what the file has no place for."""
 
 import math
-from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple, get_args
@@ -83,26 +82,24 @@ def without(each: Object, names: Collection[str]) -> Object:
 def upgraded(records: list[Record], columns: Mapping[str, str]) -> list[Record]:
     """Move into their fields what version 1 kept among the features, under `columns`' names."""
     numbers = [int(each.properties.get(columns.get("label_id", ""), 0)) for each, _ in records]
-    objects, planes, times = [], defaultdict[int, list](list), Counter(numbers)
+    objects, taken, highest = list[Record](), set(), max(numbers, default=0)
     for (each, position), number in zip(records, numbers, strict=True):
-        ours = {
-            name: each.properties[own] for name, own in columns.items() if own in each.properties
-        }
+        ours = {name: each.properties[x] for name, x in columns.items() if x in each.properties}
         count, _, anchors = str(ours.get("anchors", "")).partition(":")
         words = anchors.split() if count == str(len(drawn(each))) else []
         # One object has one outline in each plane. A second is a copy, and another object.
-        number *= position not in planes[number]
+        outline = number, *position.values()
         each = replace(
             without(each, ["class", *columns.values()]),
-            id=0 if planes[number] else number,
-            whole=number if times[number] > 1 else 0,
+            id=highest + len(objects) + 1,
+            whole=0 if outline in taken else number,
             label=str(each.properties.get("class", "")),
             maker="import" if "score" in ours else "user",
             score=float(ours.get("score", math.nan)),
             anchors=tuple(int(word) for word in words if word != "+"),
             unfinished="+" in words,
         )
-        planes[number] += [position] if number else []
+        taken.add(outline)
         objects.append(Record(each, position))
     return objects
 

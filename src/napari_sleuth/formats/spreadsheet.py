@@ -12,8 +12,7 @@ from pathlib import Path
 import pandas as pd
 
 from ..files import FORMULA_STARTS, write_csv
-from .planes import plane_name
-from .table import Row, check_count, make_row
+from .table import AXIS, Row, check_count, make_row
 
 _IMAGEJ = ("by", "bx", "height", "width")
 _REGIONPROPS = ("bbox0", "bbox1", "bbox2", "bbox3")
@@ -66,6 +65,10 @@ def read_spreadsheet(text: str) -> list[Row]:
     numeric = [*layout, *_SCORE]
     cells = ((line, record[name]) for line, record in lines for name in numeric if name in record)
     point = _decimal_mark(cells, separator)
+    names = lines[0][1] if lines else {}
+    axes, first = {name: name.replace("axis", "axis ") for name in names if AXIS.fullmatch(name)}, 0
+    if layout == _IMAGEJ:
+        axes, first = {"frame": "t", "slice": "slice"}, 1
     rows = []
     for line, record in lines:
         y, x, second_y, second_x = (_number(record.get(n, ""), point, n, line) for n in layout)
@@ -81,7 +84,9 @@ def read_spreadsheet(text: str) -> list[Row]:
             image, label = _imagej_image(record, corners), _field(record, _LABEL[1:])
         elif layout == _REGIONPROPS:  # its label is a number in a label image
             label = _field(record, _LABEL[1:])
-        rows.append(make_row(image, corners, score, label))
+        rows.append(
+            make_row(image, corners, score, label)._replace(position=_position(record, axes, first))
+        )
     if any(r.bottom > r.top for r in rows) and max(max(r.bottom, r.right) for r in rows) < 1.5:
         raise ValueError("its coordinates are fractions of the image. Export them in pixels")
     return rows
@@ -141,9 +146,13 @@ def _imagej_image(record: dict[str, str], corners: tuple[float, ...]) -> str:
             "ImageJ has measured BX and BY in the image's unit, such as µm, and not in pixels. "
             "Save the ROIs instead, or remove the scale (Analyze ▸ Set Scale) and measure again"
         )
-    image = _field(record, _IMAGE) or record.get("label", "").partition(":")[0]
-    plane = (record.get(axis, "") for axis in ("frame", "slice"))
-    return plane_name(image, tuple(int(at) - 1 for at in plane if at.isdecimal()))
+    return _field(record, _IMAGE) or record.get("label", "").partition(":")[0]
+
+
+def _position(record: dict[str, str], axes: dict[str, str], first: int) -> dict[str, int] | None:
+    """Return a row's place along some axes. Other numbers, such as times, are not planes."""
+    cells = ((axis, record.get(name, "").removesuffix(".0")) for name, axis in axes.items())
+    return {axis: int(x) - first for axis, x in cells if x.isdecimal() and len(x) < 10} or None
 
 
 def _is_total(record: dict[str, str]) -> bool:

@@ -1,7 +1,8 @@
 """The table that every format is read into and written from."""
 
 import math
-from collections.abc import Iterable, Mapping
+import re
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -11,17 +12,19 @@ import charset_normalizer
 import pandas as pd
 
 from ..images import open_images
+from .planes import plane_name, split_plane_name
 
 BOX = ["top", "left", "bottom", "right"]
 DEFAULT_LABEL = "object"
 COLUMNS = {"image": str, **dict.fromkeys([*BOX, "score"], float), "label": str}
+AXIS = re.compile(r"t|z|slice|axis ?\d")
 MOST_BOXES = 2_000_000
 _LARGEST = 1e9
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 
 
 class Row(NamedTuple):
-    """A box, with its outline as COCO has it and our note on it, if it has these."""
+    """A box, perhaps with its outline as COCO has it, our note, and its place along named axes."""
 
     image: str
     top: float
@@ -32,6 +35,7 @@ class Row(NamedTuple):
     label: str
     outline: Any = None
     note: Any = None
+    position: Mapping[str, int] | None = None
 
 
 def make_row(image: str, corners: Iterable[float], score: float | None, label: str) -> Row:
@@ -51,27 +55,41 @@ def check_count(boxes: int) -> None:
         raise ValueError(f"it is over the limit of {MOST_BOXES:,} boxes. Split it by image")
 
 
-def as_table(rows: Iterable[Row]) -> pd.DataFrame:
-    """Return rows as a table with fixed column types."""
-    return pd.DataFrame([row[: len(COLUMNS)] for row in rows], columns=[*COLUMNS]).astype(COLUMNS)
+def as_table(rows: Sequence[Row]) -> pd.DataFrame:
+    """Return rows as a table with fixed column types, and a column for each axis that they have."""
+    table = pd.DataFrame([row[: len(COLUMNS)] for row in rows], columns=[*COLUMNS]).astype(COLUMNS)
+    for place, axis in enumerate(dict.fromkeys(x for row in rows for x in row.position or ()), 1):
+        table.insert(place, axis, pd.array([(x.position or {}).get(axis) for x in rows], "Int64"))
+    return table
 
 
 def standard_table(boxes: pd.DataFrame) -> pd.DataFrame:
-    """Bring a table of hits or boxes to the `COLUMNS`."""
+    """Bring a table of hits or boxes to the `COLUMNS`, and those of its axes."""
     if not set(BOX) <= set(boxes):
         raise ValueError(f"A table of boxes needs the columns {', '.join(BOX)}.")
     defaults = {"image": "", "score": math.nan, "label": boxes.get("detector", DEFAULT_LABEL)}
     filled = boxes.assign(**{name: value for name, value in defaults.items() if name not in boxes})
-    return filled[[*COLUMNS]].astype(COLUMNS).reset_index(drop=True)
+    axes = {name: "Int64" for name in boxes if AXIS.fullmatch(str(name))}
+    kinds = {"image": str, **axes, **COLUMNS}
+    return filled[[*kinds]].astype(kinds).reset_index(drop=True)
+
+
+def by_plane(table: pd.DataFrame) -> pd.DataFrame:
+    """Move a standard table's axes into its images' names, for a format that knows no planes."""
+    if not (axes := [name for name in table if name not in COLUMNS]):
+        return table
+    planes = (tuple(at for at in row if at is not pd.NA) for row in table[axes].itertuples(False))
+    return table[[*COLUMNS]].assign(image=[*map(plane_name, table["image"], planes)])
 
 
 def image_shape(image: str, shapes: Mapping[str, tuple[int, ...]]) -> tuple[int, ...] | None:
     """Return the shape of a named image, if it is given or the name is that of a file."""
-    if image in shapes:
-        return tuple(map(int, shapes[image]))
+    for name in (image, split_plane_name(image)[0]):
+        if name in shapes:
+            return tuple(map(int, shapes[name]))
     # The boxes are worth saving even if their image can no longer be read.
     with suppress(OSError, ValueError):
-        first = open_images(image)[0]
+        first = open_images(split_plane_name(image)[0])[0]
         return *first.shape, len(first.channels)
     return None
 

@@ -95,6 +95,11 @@ class Plane:
         return self._reading.image
 
     @property
+    def dims(self) -> Sequence[str]:
+        """What `image` calls each axis of the layer."""
+        return self._reading.dims
+
+    @property
     def position(self) -> tuple[int, ...]:
         """Where the plane is along the axes of `image`."""
         image, dims, _ = self._reading

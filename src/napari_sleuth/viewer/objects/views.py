@@ -21,9 +21,16 @@ from .shapes import ShapesView
 STYLE = {"edge_color": UNCLASSED, "face_color": UNCLASSED + "40", "opacity": 1}
 # In a layer's metadata, which is all that napari hands to a writer: the number of its view.
 VIEW = "sleuth view"
+# Also there: whether its coordinates are pixels, of whichever image it is first used with.
+IN_PIXELS = "in pixels"
 
 _views: WeakValueDictionary[int, ShapesView] = WeakValueDictionary()
 _numbers = count()
+
+
+def numbered_view(number: Any) -> ShapesView | None:
+    """Return the view that has a number in its layer's metadata."""
+    return _views.get(number)
 
 
 def known_view(layer: Shapes) -> ShapesView | None:
@@ -43,6 +50,9 @@ def view_of(
     grid = Grid.of(layer if plane is None else plane)
     if (view := known_view(layer)) is None:
         return _register(layer, grid, None, viewer, options)
+    if plane is not None and layer.metadata.pop(IN_PIXELS, False) and layer.ndim <= plane.ndim:
+        for name in ("scale", "translate", "units"):
+            setattr(layer, name, getattr(plane.layer, name)[-layer.ndim :])
     if plane is not None and (view.grid.home is None or not len(view.objects)):
         if view.viewer is None and viewer is not None:
             view.objects.history = Workspace.of(viewer).history

@@ -7,22 +7,26 @@ import pandas as pd
 import pytest
 import roifile
 import shapely
-from hypothesis import given, settings
-from hypothesis import strategies as st
+import tifffile
+from mixed import HYPERSTACK, STACKED, assert_same
 from napari.components import ViewerModel
-from planted import COMPASS, disc
 
-from napari_sleuth import add_contour, fill_labels, open_outlines, save_outlines
-from napari_sleuth.outlines import read_outlines
+from napari_sleuth import add_contour, fill_labels, measure_outlines, open_outlines, save_outlines
+from napari_sleuth.formats import read_objects, write_objects
+from napari_sleuth.objects import Thresholds
+from napari_sleuth.viewer.objects.views import known_view
+from napari_sleuth.viewer.showing import show_image
 from napari_sleuth.viewer.trace.exchange import get_reader
 
-KEPT = Path(__file__).parent / "formats"
+COMPASS = [(30, 70), (60, 100), (90, 70), (60, 40)]
+KEPT = Path(__file__).parent
 SQUARE = [[0, 0], [10, 0], [10, 10], [0, 10], [0, 0]]
 
 
 def traced():
     viewer = ViewerModel()
-    viewer.add_image(np.stack([disc()] * 3), scale=(2, 0.5, 0.5), rotate=20, units="um")
+    disc = np.hypot(*np.mgrid[-60:60, -70:70]) < 30
+    viewer.add_image(np.stack([disc * 1.0] * 3), scale=(2, 0.5, 0.5), rotate=20, units="um")
     shapes = add_contour(viewer, COMPASS)
     add_contour(viewer, COMPASS[:3], closed=False)
     shapes.add_ellipses(np.array([(2, 0, 0), (2, 0, 8), (2, 5, 8), (2, 5, 0)]))
@@ -86,8 +90,7 @@ def test_qupath_annotations_keep_their_holes_classes_and_measurements(tmp_path):
     with pytest.warns(UserWarning, match="left out 1 points"):
         layer = open_outlines(viewer, tmp_path / "q.geojson", image)
     assert layer.features[["class", "area", "area_traced"]].values.tolist() == [
-        ["Tumour", 7, pytest.approx(84)],
-        ["Tumour", 7, pytest.approx(100)],
+        ["Tumour", 7, pytest.approx(84 + 100)]
     ]
     assert not fill_labels(viewer, layer).data[3:5, 4:6].any()
 
@@ -120,36 +123,70 @@ def test_measurements_are_saved_as_a_safe_csv(tmp_path):
     np.testing.assert_allclose(table["area"], shapes.features["area"])
 
 
-def test_refusals_name_their_cause(tmp_path):
-    text = (KEPT / "outlines-v1.geojson").read_text()
-    for contents, message in [
-        (text.replace('"version": 1', '"version": 2'), "newer"),
-        ('{"images": []}', "something else"),
-    ]:
-        (tmp_path / "a.geojson").write_text(contents)
-        with pytest.raises(ValueError, match=message):
-            read_outlines(tmp_path / "a.geojson")
+def test_a_zip_of_something_else_is_left_to_other_readers(tmp_path):
     with zipfile.ZipFile(tmp_path / "photos.zip", "w") as archive:
         archive.writestr("a.png", "")
     assert get_reader(str(tmp_path / "photos.zip")) is None
 
 
-@settings(max_examples=300)
-@given(st.sampled_from([".geojson", ".zip", ".roi"]), st.integers(0, 10**6))
-@pytest.mark.filterwarnings("ignore")
-def test_damaged_files_give_outlines_or_a_clear_error(tmp_path_factory, suffix, seed):
-    rng = np.random.default_rng(seed)
-    if suffix == ".roi":
-        contents = bytearray(zipfile.Path(KEPT / "outlines-v1.zip", "0001.roi").read_bytes())
-    else:
-        contents = bytearray((KEPT / f"outlines-v1{suffix}").read_bytes())
-    for place in rng.integers(rng.choice([70, len(contents)]), size=3):
-        contents[place] = rng.integers(256) if seed % 2 else rng.choice(list(b'[]{}",-9'))
-    path = tmp_path_factory.getbasetemp() / f"damaged{suffix}"
-    path.write_bytes(contents[: rng.integers(len(contents))] if seed % 5 == 0 else contents)
-    try:
-        outlines, _ = read_outlines(path)
-    except ValueError as error:
-        assert path.name in str(error)
-    else:
-        assert all(np.isfinite(outline.vertices).all() for outline in outlines)
+@pytest.mark.parametrize("name", ["a.geojson", "a.zip"])
+def test_the_objects_of_a_hyperstack_go_through_a_layer(tmp_path, name):
+    write_objects(tmp_path / name, STACKED, HYPERSTACK)
+    image = show_image(viewer := ViewerModel(), HYPERSTACK)[0]
+    view = known_view(open_outlines(viewer, tmp_path / name, image))
+    assert_same(list(view.objects), STACKED)
+    save_outlines(tmp_path / name, view.layer)
+    accepted = [each for each in STACKED if not each.rejected]
+    assert_same(read_objects(tmp_path / name, HYPERSTACK), accepted)
+    alone = open_outlines(ViewerModel(), tmp_path / name)
+    assert [tuple(shape[0, :2]) for shape in alone.data] == [each.plane for each in accepted]
+
+
+def test_a_weak_guess_that_was_accepted_is_still_there(tmp_path):
+    shapes = traced()
+    objects = known_view(shapes).objects
+    objects.thresholds = Thresholds(0.2)
+    objects.update([1], maker="finder", score=0.3)
+    objects.update([2], maker="finder", score=0.1)
+    save_outlines(tmp_path / "a.geojson", shapes)
+    back = open_outlines(ViewerModel(), tmp_path / "a.geojson")
+    assert sorted(back.features["label_id"]) == [1, 3]
+
+
+@pytest.mark.parametrize("window", [False, True])
+def test_rois_dropped_on_a_calibrated_image_lie_on_it(tmp_path, window, request):
+    viewer = request.getfixturevalue("make_napari_viewer")() if window else ViewerModel()
+    request.getfixturevalue("installed_plugin")
+    pixels = np.zeros((40, 40))
+    pixels[10:20, 20:30] = 7
+    image = viewer.add_image(pixels, scale=(0.5, 0.5), units="um")
+    box = {"top": 10, "bottom": 20, "left": 20, "right": 30}
+    roifile.ImagejRoi(roitype=roifile.ROI_TYPE.RECT, **box).tofile(tmp_path / "a.roi")
+    (shapes,) = viewer.open(tmp_path / "a.roi", plugin="napari-sleuth")
+    assert not window or tuple(shapes.scale) == (0.5, 0.5)
+    row = measure_outlines(shapes, image).iloc[0]
+    assert (row["area"], row["unit"], row["mean"]) == (25, "micrometer", 7)
+
+
+def test_flat_shapes_are_saved_on_the_grid_of_a_scaled_stack(tmp_path):
+    viewer = ViewerModel()
+    image = viewer.add_image(np.zeros((5, 20, 20)), scale=(3, 2, 2))
+    viewer.dims.set_point(0, 9)
+    shapes = viewer.add_shapes([[(-1, 3), (-1, 9), (3, 9), (3, 3)]], shape_type="polygon")
+    fill_labels(viewer, shapes)
+    for name in ("a.geojson", "a.tif"):
+        save_outlines(tmp_path / name, shapes, image)
+    (feature,) = json.loads((tmp_path / "a.geojson").read_text())["features"]
+    assert shapely.geometry.shape(feature["geometry"]).equals(shapely.box(2, 0, 5, 2))
+    assert feature["geometry"]["plane"]["z"] == 3
+    assert tifffile.imread(tmp_path / "a.tif")[3, :2, 2:5].all()
+    assert open_outlines(viewer, tmp_path / "a.tif", image).features["area"].tolist() == [24]
+
+
+def test_version_1_keeps_its_transform_and_its_own_order_of_axes():
+    layer = open_outlines(ViewerModel(), KEPT / "outlines-v1.zip")
+    assert layer.data_to_world((1, 0, 2)) == pytest.approx((2, -0.34202, 0.93969), abs=1e-5)
+    assert str(layer.units[-1]) == "micrometer"
+    layer = open_outlines(ViewerModel(), KEPT / "linked-v1.geojson")
+    assert [shape[0, :3].tolist() for shape in layer.data] == [[3, 1, 0], [3, 2, 1], [0, 0, 0]]
+    assert layer.features[["label_id", "area"]].values.tolist() == [[7, 1], [7, 2], [4, 3]]
