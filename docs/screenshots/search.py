@@ -11,7 +11,7 @@ from skimage import data
 
 from napari_sleuth.samples.collection import write_collection
 from napari_sleuth.widgets.docks import open_panel
-from napari_sleuth.widgets.search import find_similar, index_images
+from napari_sleuth import find_similar, index_images
 
 IMAGES = Path(__file__).parents[1] / "images"
 

@@ -38,6 +38,10 @@ from .viewer.review.commands import merge_objects as merge_objects
 from .viewer.review.commands import objects_in as objects_in
 from .viewer.review.commands import review as review
 from .viewer.review.commands import split_objects as split_objects
+from .viewer.search.actions import find_duplicates as find_duplicates
+from .viewer.search.actions import find_similar as find_similar
+from .viewer.search.actions import index_images as index_images
+from .viewer.search.actions import show_result as show_result
 from .viewer.showing import show_image as show_image
 from .viewer.trace.carrying import carry as carry
 from .viewer.trace.carrying import fill_between as fill_between
@@ -69,5 +73,3 @@ from .widgets.detect import show_heat_map as show_heat_map
 from .widgets.detect import show_patch as show_patch
 from .widgets.detect import train_from_shapes as train_from_shapes
 from .widgets.detect import undo_detectors as undo_detectors
-from .widgets.search import find_similar as find_similar
-from .widgets.search import index_images as index_images

@@ -14,8 +14,8 @@ from retrieval_helpers import clusters, names, subjects
 from skimage import data
 
 from napari_sleuth import Cancelled, build_index, open_index
-from napari_sleuth.images import read_image
-from napari_sleuth.retrieval import collection, index_vectors
+from napari_sleuth.retrieval import index_vectors
+from napari_sleuth.retrieval.describing.encoder import Encoder
 from napari_sleuth.retrieval.store import extraction, tables, updating
 
 QUICK = ["gist", "hsv"]
@@ -27,11 +27,13 @@ def reads(monkeypatch):
     """The names of the files that builds read."""
     read = []
 
-    def counting(path, **options):
-        read.append(path.name)
-        return read_image(path, **options)
+    describe = Encoder.describe
 
-    monkeypatch.setattr(collection, "read_image", counting)
+    def counting(encoder, image, limits=None):
+        read.append(image.path.name)
+        return describe(encoder, image, limits)
+
+    monkeypatch.setattr(Encoder, "describe", counting)
     return read
 
 
@@ -304,8 +306,8 @@ def test_tables_that_were_altered_along_with_their_checksums_are_refused(photos,
 
 def test_a_newer_index_is_neither_read_nor_overwritten(photos, tmp_path):
     manifest = build_index(photos, QUICK, tmp_path / "index").path / "sleuth-index.json"
-    manifest.write_text(json.dumps({"version": 2}))
-    with pytest.raises(ValueError, match=r"version 2, which is newer.*Upgrade"):
+    manifest.write_text(json.dumps({"version": 3}))
+    with pytest.raises(ValueError, match=r"version 3, which is newer.*Upgrade"):
         open_index(manifest)
     with pytest.raises(ValueError, match="newer"):
         build_index(photos, QUICK, manifest.parent)

@@ -7,11 +7,21 @@ from scipy import fft, sparse
 from scipy.spatial.distance import cdist
 from skimage import color, data
 
-from napari_sleuth.retrieval.describing import descriptors, pictures
-from napari_sleuth.retrieval.describing.descriptors import gist, hsv, sift
-from napari_sleuth.retrieval.describing.pictures import stretch, to_picture
+from napari_sleuth.images import as_plane, pictures
+from napari_sleuth.retrieval.describing import descriptors, keypoints
+from napari_sleuth.retrieval.describing.descriptors import gist, hsv
+from napari_sleuth.retrieval.describing.pictures import pictures_of, stretch
 from napari_sleuth.retrieval.describing.vocabulary import Vocabulary, vlad
 from napari_sleuth.retrieval.vectors import unit
+
+
+def to_picture(pixels):
+    return pictures_of([as_plane(pixels)])[0]
+
+
+def sift(picture):
+    return keypoints.sift(picture)[0]
+
 
 CAT = to_picture(data.chelsea())
 

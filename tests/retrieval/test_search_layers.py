@@ -7,11 +7,11 @@ from skimage import data
 from napari_sleuth import build_index, open_index
 from napari_sleuth.progress import silent
 from napari_sleuth.samples.collection import collection
-from napari_sleuth.viewer.planes import camera
+from napari_sleuth.viewer.search.collections import shapes_of, slices_of, tiles_of
 from napari_sleuth.viewer.search.queries import query_from
-from napari_sleuth.viewer.search.regions import shapes_of, slices_of, tiles_of
 from napari_sleuth.viewer.search.results import reveal
-from napari_sleuth.viewer.showing import add_file
+from napari_sleuth.viewer.showing import show_image
+from napari_sleuth.viewer.world import camera
 
 QUICK = ["gist", "hsv"]
 KINDS = np.array([[0, 1, 2, 0], [2, 2, 1, 1], [0, 1, 0, 2]])
@@ -37,7 +37,7 @@ def slide(rng):
 
 
 def results(viewer, index, query, limit):
-    return list(index.search(query_from(viewer, index, query).encode(), limit)["path"])
+    return list(index.search(query_from(viewer, index, query).read(), limit)["path"])
 
 
 def box(row, column):
@@ -113,8 +113,7 @@ def test_tiles_of_a_pyramid_are_streamed_from_a_level_that_suffices(viewer, slid
 
 def test_an_opened_file_is_left_out_of_its_own_results(viewer, sample_index):
     path = sample_index.paths[20]
-    layer = add_file(viewer, path, data.camera())
-    assert add_file(viewer, path, data.camera()) is layer
+    (layer,) = show_image(viewer, sample_index.image(path))
     assert results(viewer, sample_index, layer, 9) == list(sample_index.search(path, 9)["path"])
 
 

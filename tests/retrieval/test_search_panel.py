@@ -4,17 +4,16 @@ import threading
 import numpy as np
 import pandas as pd
 import pytest
-from qtpy.QtCore import Qt
+from qtpy.QtCore import Qt, QTimer
 from qtpy.QtGui import QTextDocument
 from qtpy.QtWidgets import QFileDialog
 from retrieval_helpers import names, subjects
 from skimage import data
 
-from napari_sleuth import Cancelled, build_index
+from napari_sleuth import Cancelled, PublishedMethod, build_index, find_similar, index_images
 from napari_sleuth.retrieval import index_vectors
 from napari_sleuth.widgets.docks import open_panel
 from napari_sleuth.widgets.gallery import Card, Gallery
-from napari_sleuth.widgets.search import find_similar, index_images
 
 LEFT = Qt.MouseButton.LeftButton
 
@@ -54,7 +53,8 @@ def test_from_a_folder_to_a_table_with_mouse_and_keys(viewer, panel, photos, qtb
     tabs, buttons = panel.tabs, panel.buttons
     assert titles(tabs.everything)[:2] == ["astronaut 1.jpg", "astronaut 2.jpg"]
     assert "cut.jpg: it is not an image" in tabs.skipped.toPlainText()
-    assert not buttons["More like this"].isEnabled()
+    buttons["More like this"].click()
+    assert panel.searches.status.text() == "Click a thumbnail first."
 
     qtbot.waitUntil(lambda: not centre(tabs.everything, 0).isNull())
     qtbot.mouseClick(tabs.everything.viewport(), LEFT, pos=centre(tabs.everything, 0))
@@ -64,7 +64,7 @@ def test_from_a_folder_to_a_table_with_mouse_and_keys(viewer, panel, photos, qtb
     assert tabs.currentWidget() is tabs.results
     assert sorted(titles(tabs.results)[:2]) == ["astronaut 1.jpg", "astronaut 3.jpg"]
     assert panel.strip.name == "astronaut 2.jpg"
-    assert list(panel.strip.weights) == ["bow", "vlad", "gist", "hsv"]
+    assert list(panel.strip.weights) == ["details", "texture", "layout", "colour"]
 
     qtbot.waitUntil(lambda: not centre(tabs.results, 0).isNull())
     qtbot.mouseClick(tabs.results.viewport(), LEFT, pos=centre(tabs.results, 0))
@@ -76,7 +76,7 @@ def test_from_a_folder_to_a_table_with_mouse_and_keys(viewer, panel, photos, qtb
     qtbot.mouseClick(buttons["Export…"], LEFT)
     panel.searches.wait()
     saved = pd.read_csv(photos / "out.csv")
-    assert list(saved.columns) == ["rank", "path", "score", "plain_rank", "moved"]
+    assert list(saved.columns) == ["rank", "path", "score", "plain_rank", "moved", "likeness"]
     assert names(saved) == titles(tabs.results)
 
 
@@ -152,10 +152,39 @@ def test_a_build_is_cancelled_and_resumed(panel, photos, qtbot):
     go_on.set()
     with pytest.raises(Cancelled):
         panel.sources.jobs.wait()
-    assert panel.index is None
+    assert panel.model.index is None
     qtbot.mouseClick(panel.sources.update_button, LEFT)
     assert panel.sources.jobs.wait().features == ("hsv", "held")
-    assert len(panel.index) == 12
+    assert len(panel.model.index) == 12
+
+
+def test_closing_the_viewer_while_a_console_line_indexes_raises_nothing(viewer, photos):
+    closed = threading.Event()
+
+    def held(image):
+        closed.wait(20)
+        return image.mean((0, 1))
+
+    QTimer.singleShot(0, lambda: (viewer.close(), closed.set()))
+    assert len(index_images(viewer, photos, features=["hsv"], describers={"held": held})) == 12
+
+
+def test_the_published_method_is_offered_and_no_button_moves(viewer, panel, sample_index, qtbot):
+    def places():
+        qtbot.wait(20)
+        return [button.mapTo(panel, button.rect().center()) for button in panel.buttons.values()]
+
+    before = places()
+    index_images(viewer, sample_index)
+    find_similar(viewer, "cell 1.jpg", 9)
+    assert panel.tabs.results.cards[0].caption.endswith("% alike")
+    panel.sources.options.rankings[PublishedMethod(8)].trigger()
+    panel.searches.wait()
+    expected = sample_index.search("cell 1.jpg", 9, PublishedMethod(8))
+    assert titles(panel.tabs.results) == names(expected)
+    panel.buttons["Right"].click()
+    assert "automatic ranking" in panel.searches.status.text()
+    assert places() == before
 
 
 def test_a_saved_index_whose_folder_moved(panel, photos, tmp_path, monkeypatch):

@@ -10,7 +10,7 @@ from retrieval_helpers import clusters, names, subjects
 from skimage import data
 
 from napari_sleuth import build_index, open_index, train_detectors
-from napari_sleuth.images import read_image
+from napari_sleuth.images import as_plane
 from napari_sleuth.retrieval import index_vectors
 from napari_sleuth.retrieval.collection import from_tiles
 
@@ -53,7 +53,7 @@ def test_an_outside_query_is_ranked_as_it_would_be_inside(rng):
 
 def test_the_pixels_of_an_indexed_file_find_that_file_first(sample_index):
     for path in sample_index.paths[::9]:
-        assert sample_index.search(read_image(path), 1)["path"][0] == path
+        assert sample_index.search(np.asarray(as_plane(path)), 1)["path"][0] == path
 
 
 def test_the_same_ranking_alone_in_a_batch_and_after_reopening(sample_index):
@@ -167,7 +167,7 @@ def test_the_smallest_collections(sample_folder, tmp_path, size, blank):
 
 
 def test_a_stack_of_images(photos):
-    stack = np.stack([read_image(file) for file in sorted(photos.iterdir())])
+    stack = np.stack([np.asarray(as_plane(file)) for file in sorted(photos.iterdir())])
     assert set(build_index(stack).search(4, 2)["path"]) == {"3", "5"}
     with pytest.raises(ValueError, match="or a stack"):
         build_index(stack[0])
@@ -188,7 +188,9 @@ def test_a_dim_image_gets_a_bright_thumbnail(tmp_path):
 
 
 def test_a_detector_bank_is_a_feature(photos):
-    images = [read_image(photos / f"{name} 1.jpg") for name in ("astronaut", "coffee", "rocket")]
+    images = [
+        np.asarray(as_plane(photos / f"{name} 1.jpg")) for name in ("astronaut", "coffee", "rocket")
+    ]
     boxes = [np.array([[64, 64, 192, 192]])] * 3
     bank = train_detectors(images, boxes, labels=[["a"], ["c"], ["r"]])
     for detectors in (bank, bank[:2]):

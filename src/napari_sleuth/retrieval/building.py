@@ -2,6 +2,8 @@
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -9,12 +11,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..files import PathLike
-from ..images import dinov2
+from ..images import ChannelChoice, Channels, dinov2
 from ..progress import Progress, silent
 from .collection import Collection, Item, digest, from_folder, from_stack, name_in
 from .describing.encoder import BUILT_IN, DEFAULT_FEATURES, Describer, Encoder
+from .describing.pictures import sample_planes
 from .index import Index
-from .store import tables
+from .store import layout, tables
 from .store.cache import cache_path
 from .store.updating import update
 
@@ -27,6 +30,7 @@ def build_index(
     features: Sequence[str] = DEFAULT_FEATURES,
     path: PathLike | None = None,
     *,
+    channels: Channels = None,
     describers: Mapping[str, Describer] | None = None,
     vectors: Vectors | None = None,
     pairs: Pairs | None = None,
@@ -40,11 +44,14 @@ def build_index(
     Parameters
     ----------
     folder
-        A folder, whose subfolders count too, or a stack of images along the first axis.
+        A folder, with its subfolders, series and wells, or a stack of images along the first axis.
     features
         Any of "bow", "vlad", "gist", "hsv" and, with the `deep` extra, "dinov2".
     path
         The folder to keep the index in. By default, one in the user's cache folder.
+    channels
+        The names or numbers of the channels to compare. The index remembers them, for queries and
+        updates, until others are given. An empty list is all of them, as at first.
     describers
         Further features by name: functions from an image to a vector.
     vectors
@@ -58,7 +65,7 @@ def build_index(
     Returns
     -------
     Index
-        Its `skipped` lists the files that could not be read.
+        Its `skipped` lists all that was left out, with the cause.
 
     Examples
     --------
@@ -70,9 +77,11 @@ def build_index(
     names = [*encoder.names, *vectors]
     _check_names(names, len(features))
     if isinstance(folder, str | os.PathLike):
-        collection = from_folder(folder, full_size=bool(describers))
+        collection = from_folder(folder, progress)
+    elif isinstance(folder, Collection):
+        collection = folder
     else:
-        collection = folder if isinstance(folder, Collection) else from_stack(folder, progress)
+        collection, channels = from_stack(folder, _some(channels), progress), None
     given = {name: _table(name, one, collection) for name, one in vectors.items()}
     similar = None if pairs is None else _named_pairs(pairs, collection)
     if "dinov2" in features:
@@ -80,6 +89,7 @@ def build_index(
         dinov2.load_model()
     path = Path(path).expanduser() if path else cache_path(collection.origin, names)
     with tables.locked(path, progress):
+        encoder = replace(encoder, channels=_channels(collection, channels, path))
         update(path, collection, encoder, given, similar, progress)
         return Index(path, describers)
 
@@ -117,6 +127,28 @@ def index_vectors(
     origin = {"name": f"vectors {digest(names[0], first[:1])}"}
     collection = Collection([Item(name, "") for name in names], origin)
     return build_index(collection, (), path, vectors=given, pairs=pairs, progress=progress)
+
+
+def _channels(collection: Collection, given: Channels, path: Path) -> ChannelChoice | None:
+    """Return those given, as the first image that has them does, or else those remembered."""
+    if given is None and "folder" in collection.origin:
+        with suppress(FileNotFoundError, tables.DamagedIndexError):
+            choice = layout.read_channels(tables.read_manifest(path))
+            if choice is not None:
+                return choice
+    errors = []
+    for item in collection.items:
+        if item.load is None:
+            return None
+        try:
+            return ChannelChoice.of(sample_planes(item.load())[0].select(_some(given)))
+        except (OSError, ValueError) as error:
+            errors.append(error)
+    raise ValueError(f"None of the {len(errors)} images could be indexed. {errors[0]}")
+
+
+def _some(channels: Channels) -> Channels:
+    return None if isinstance(channels, list | tuple) and not channels else channels
 
 
 def _check_names(names: list[str], built_in: int) -> None:

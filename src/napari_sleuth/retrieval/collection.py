@@ -1,28 +1,36 @@
-"""What can be indexed: the files of a folder, regions of an array, or bare vectors."""
+"""What can be indexed: the files of a folder, crops of an array, or bare vectors."""
 
 import hashlib
 import math
+import os
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
+from stat import S_ISDIR
 from typing import Any
 
 import numpy as np
 
 from ..files import PathLike
 from ..images import (
+    Channels,
+    Image,
     IntensityRange,
-    Pixels,
-    check_image,
+    LazyPlane,
+    as_image,
+    as_plane,
     intensity_range,
     list_images,
-    read_image,
+    open_images,
     tiles,
 )
+from ..images.pictures import TILE
+from ..images.readers import pillow
 from ..parallel import parallel_map
-from ..progress import Progress, silent
-from .describing.pictures import MOST_PIXELS, TILE
+from ..progress import Progress, silent, track
+from .describing.pictures import MOST_PIXELS
 
 SMALLEST_TILE, MOST_TILES = 16, 10**6
 
@@ -38,14 +46,14 @@ class Item:
     stamp
         Text that changes whenever its content does.
     load
-        Returns its pixels.
+        Returns its `Image` or its plane.
     place
         Where it lies, as JSON values, for whoever made the collection.
     """
 
     name: str
     stamp: str
-    load: Callable[[], Pixels] | None = None
+    load: Callable[[], Any] | None = None
     place: Any = None
 
     @property
@@ -70,43 +78,108 @@ class Collection:
     Attributes
     ----------
     origin
-        Has "folder" for files. For regions it has "name", and "dtype" and "limits": the values
+        Has "folder" for files. For crops it has "name", and "dtype" and "limits": the values
         taken as black and white in all of them.
+    passed_over
+        Why each other thing in a folder is not an item.
     """
 
     items: Sequence[Item]
     origin: dict[str, Any] = field(default_factory=dict)
+    passed_over: dict[str, str] = field(default_factory=dict)
 
 
-def from_folder(folder: PathLike, full_size: bool = False) -> Collection:
-    """Return the image files under a folder, named by their relative paths."""
-    root = Path(folder).expanduser().resolve()
-    read = partial(read_image, at_least=None if full_size else MOST_PIXELS)
-    items = [
-        Item("/".join(file.parts[len(root.parts) :]), file_stamp(file), partial(read, file))
-        for file in list_images(root)
-    ]
-    return Collection(items, {"folder": str(root)})
+def from_folder(folder: PathLike, progress: Progress = silent) -> Collection:
+    """Return the images under a folder, named by their relative paths."""
+    root, notes = Path(folder).expanduser().resolve(), list[str]()
+    files = dict.fromkeys(list_images(root, notes.append))
+    items = []
+    for file in track(files, "Listing images", progress):
+        name, stamp = "/".join(file.parts[len(root.parts) :]), file_stamp(file)
+        parts = [""]
+        if file.suffix.lower() not in pillow.SUFFIXES:  # those hold one image, and need no opening
+            with suppress(OSError, ValueError):  # it will fail again, and be listed then
+                # Each file of an OME-TIFF set describes all of it: an image goes with its first.
+                parts = [x.part for x in open_images(file) if x.path == file or x.path not in files]
+        for part in parts:
+            label = part_name(name, part)
+            place = {"file": name, "part": part} if part else None
+            items.append(Item(label, stamp, partial(open_part, file, part), place))
+    left_out = dict(note.removeprefix("Left out ").rsplit(": ", 1) for note in notes)
+    origin = {"folder": str(root)}
+    return Collection(items, origin, {os.path.relpath(f, root): why for f, why in left_out.items()})
 
 
-def from_stack(stack: Any, progress: Progress = silent) -> Collection:
+def part_name(file: str, part: str) -> str:
+    """Return what an index calls a series or a well of a file."""
+    return f"{file} [{part.replace('/', ' ')}]" if part else file
+
+
+def open_part(file: Path, part: str = "") -> Image:
+    """Return the only image of a file, or one of its series or wells."""
+    if not part:
+        return as_image(file)
+    for image in open_images(file):
+        if image.part == part:
+            return image
+    raise ValueError(f"{file.name} no longer holds “{part}”.")
+
+
+def from_stack(stack: Any, channels: Channels = None, progress: Progress = silent) -> Collection:
     """Return the images along the first axis of an array or in a list, named by their numbers."""
     count = stack.shape[0] if hasattr(stack, "shape") else len(stack)
     # The rows of one colour image would pass for a stack of narrow ones.
     if not count or np.ndim(stack[0]) < 2 or np.shape(stack[0])[1:] in ((3,), (4,)):
         raise ValueError("Give a folder, or a stack of images along the first axis.")
-    slices = [Item(str(n), "", partial(part_of, stack, n)) for n in range(count)]
-    return from_regions(f"stack {digest(np.asarray(stack[0]))}", slices, progress)
+    slices = [Item(str(n), "", partial(_slice_of, stack, n, channels)) for n in range(count)]
+    return from_crops(f"stack {digest(np.asarray(stack[0]))}", slices, progress)
 
 
-def from_tiles(name: str, image: Pixels, size: int, progress: Progress = silent) -> Collection:
-    """Return the square tiles of an image, which are read one at a time."""
-    image = check_image(image)
-    regions = [
-        Item(label, "", partial(part_of, image, np.s_[top:bottom, left:right]))
-        for label, (top, left, bottom, right) in tile_boxes(image.shape, size).items()
+def from_slices(
+    name: str, image: Image, channels: Channels = None, progress: Progress = silent
+) -> Collection:
+    """Return every plane of an image."""
+    slices = [
+        crop_item(f"slice {', '.join(map(str, position))}", image.plane(position, channels))
+        for position in image.positions()
     ]
-    return from_regions(f"{size} px tiles of {name}", regions, progress)
+    return from_crops(f"slices of {name}", slices, progress)
+
+
+def from_tiles(
+    name: str, source: Any, size: int, channels: Channels = None, progress: Progress = silent
+) -> Collection:
+    """Return the square tiles of a plane, or of every plane of an image."""
+    is_stack = isinstance(source, Image) and source.axes
+    planes = (
+        [source.plane(at, channels) for at in source.positions()]
+        if is_stack
+        else [as_plane(source, channels)]
+    )
+    crops = [
+        crop_item(f"{label} of slice {str(list(p.position))[1:-1]}" if is_stack else label, p, box)
+        for label, box in tile_boxes(planes[0].shape, size).items()
+        for p in planes
+    ]
+    return from_crops(f"{size} px tiles of {name}", crops, progress)
+
+
+def crop_item(name: str, plane: LazyPlane, box: Sequence[int] | None = None) -> Item:
+    """Return a plane, or its part in a box (top, left, bottom, right), with no stamp yet."""
+    box = [0, 0, *plane.shape[:2]] if box is None else [*map(int, box)]
+    return Item(name, "", partial(crop, plane, box), {"plane": [*plane.position], "box": box})
+
+
+def crop(plane: LazyPlane, box: Sequence[int]) -> LazyPlane:
+    """Return a box on a plane, at the coarsest level that shows enough of it."""
+    if list(box) == [0, 0, *plane.shape[:2]]:
+        # A plane keeps what it has decoded, so each use gets a new one.
+        return plane.image.plane(plane.position, plane.chosen)
+    corners, (rows, columns) = np.reshape(box, (2, 2)), plane.shape[:2]
+    share = np.prod(corners[1] - corners[0]) / (rows * columns)
+    coarse = replace(plane, level=plane.image.level_for(MOST_PIXELS / share))
+    window = np.round(corners * np.divide(coarse.shape[:2], (rows, columns))).astype(int)
+    return coarse.crop(*map(slice, *window.tolist()))
 
 
 def tile_boxes(shape: tuple[int, ...], size: int) -> dict[str, tuple[int, ...]]:
@@ -122,16 +195,16 @@ def tile_boxes(shape: tuple[int, ...], size: int) -> dict[str, tuple[int, ...]]:
     return {f"tile {box[0]}, {box[1]}": box for box in boxes}
 
 
-def from_regions(name: str, regions: Sequence[Item], progress: Progress = silent) -> Collection:
+def from_crops(name: str, crops: Sequence[Item], progress: Progress = silent) -> Collection:
     """Return parts of one array, stamped by their content.
 
     They share one intensity range, so that the noise of an empty part is not made to look bright.
     """
-    if not regions:
+    if not crops:
         raise ValueError(f"There is nothing to index in “{name}”.")
-    surveys = list(parallel_map(_survey, regions, "Checking pixels", progress))
+    surveys = list(parallel_map(_survey, crops, "Checking pixels", progress))
     stamps, dtypes, ranges = zip(*surveys, strict=True)
-    items = [replace(region, stamp=stamp) for region, stamp in zip(regions, stamps, strict=True)]
+    items = [replace(part, stamp=stamp) for part, stamp in zip(crops, stamps, strict=True)]
     lows, highs = np.transpose(ranges)
     low, high = np.quantile(lows, 0.02), np.quantile(highs, 0.98)
     low, high = (low, high) if low < high else (lows.min(), highs.max())
@@ -141,9 +214,8 @@ def from_regions(name: str, regions: Sequence[Item], progress: Progress = silent
     return Collection(items, {"name": name, "dtype": dtypes[0], "limits": limits})
 
 
-def part_of(array: Any, key: Any = None) -> Pixels:
-    """Return part of an array, or the array itself without loading it."""
-    return array if key is None else array[key]
+def _slice_of(stack: Any, number: int, channels: Channels) -> LazyPlane:
+    return as_plane(stack[number], channels)
 
 
 def name_in(origin: Mapping[str, Any], given: Any) -> str:
@@ -164,15 +236,18 @@ def file_stamp(file: Path) -> str:
     """Return a file's size and time of change, or nothing if it cannot be reached."""
     try:
         status = file.stat()
+        # The chunks of a Zarr are replaced within its subfolders, which changes their times.
+        folders = [folder for folder, _, _ in os.walk(file)] if S_ISDIR(status.st_mode) else []
+        times = [status.st_mtime_ns, *(Path(folder).stat().st_mtime_ns for folder in folders)]
     except OSError:
         return ""
-    return f"{status.st_size} {status.st_mtime_ns}"
+    return f"{status.st_size} {max(times)}"
 
 
-def content_stamp(image: Pixels) -> str:
-    """Return a hash of an image, which is read tile by tile."""
-    parts = [digest(np.asarray(image[window])) for window in tiles(image.shape, TILE)]
-    return digest(str(image.shape), *parts)
+def content_stamp(plane: Any) -> str:
+    """Return a hash of a plane, which is read tile by tile."""
+    parts = [digest(np.asarray(plane[window])) for window in tiles(plane.shape, TILE)]
+    return digest(str(plane.shape), *parts)
 
 
 def digest(*parts: str | np.ndarray) -> str:
@@ -183,10 +258,10 @@ def digest(*parts: str | np.ndarray) -> str:
     return state.hexdigest()[:20]
 
 
-def _survey(region: Item) -> tuple[str, str, IntensityRange]:
-    """Return a region's stamp, type and range."""
-    assert region.load is not None
-    image = check_image(region.load())
+def _survey(part: Item) -> tuple[str, str, IntensityRange]:
+    """Return a part's stamp, type and range."""
+    assert part.load is not None
+    image = part.load()
     if math.prod(image.shape[:2]) <= TILE**2:
         image = np.asarray(image[:, :])
     return content_stamp(image), np.dtype(image.dtype).name, intensity_range(image)

@@ -1,7 +1,7 @@
 """An index that is open for searching."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Integral
 from pathlib import Path
 from typing import Any
@@ -10,10 +10,11 @@ import numpy as np
 import pandas as pd
 
 from ..files import PathLike
+from ..images import Image
 from ..progress import Progress, silent, track
+from .collection import file_stamp, open_part
+from .describing.appearance import Appearance
 from .describing.encoder import BUILT_IN, Describer, Encoder
-from .describing.pictures import decode_thumbnail
-from .duplicates import THRESHOLD, duplicate_groups
 from .queries import QueryReader
 from .ranking.matches import LONGEST_SHORTLIST, OUTSIDE
 from .ranking.published import PublishedMethod
@@ -21,6 +22,8 @@ from .ranking.ranker import Query, Ranking
 from .store import layout, tables
 from .store.cache import cached_indexes
 from .store.catalogue import Catalogue
+from .verifying.duplicates import THRESHOLD, duplicate_groups
+from .verifying.inside import Location, locate
 
 
 @dataclass(frozen=True)
@@ -30,17 +33,21 @@ class Explanation:
     Attributes
     ----------
     results
-        rank, path, score, plain_rank and moved (places gained), indexed by item number.
-        The last two are missing for a result that was not among the plain 1,000 best.
+        rank, path, score, plain_rank, moved (places gained) and likeness, indexed by item number.
+        A result that was not among the plain 1,000 best has no plain_rank. Likeness is 1 for a
+        copy of the query, and 0 for an item that is no more like it than any other.
     plain
         rank, path and score without re-ranking, indexed by item number.
     weights
         Each feature's share of the weight.
+    found
+        Where the query lies in each item that contains it, by item number.
     """
 
     results: pd.DataFrame
     plain: pd.DataFrame
     weights: dict[str, float]
+    found: Mapping[int, Location]
 
 
 class Index:
@@ -56,25 +63,31 @@ class Index:
         The folder of images, or None for another kind of collection.
     features
         The features' names.
+    channels
+        The channels that it compares, whose `names` say which. Version 1 has None.
     skipped
-        The cause for each file that could not be indexed.
+        The cause for each file that was left out.
     """
 
     def __init__(self, path: Path, describers: Mapping[str, Describer] | None = None) -> None:
         self.path = path.resolve()
-        self._stored = stored = tables.read(self.path)
+        stored = tables.read(self.path)
         try:
             self.origin: dict[str, Any] = stored.manifest["origin"]
             self.folder = Path(self.origin["folder"]) if "folder" in self.origin else None
             self.features: tuple[str, ...] = tuple(stored.manifest["features"])
             self.items = layout.read_items(stored)
             self._catalogue = catalogue = Catalogue(self.items, self.origin)
-            self.skipped = {catalogue.path(n): why for n, why in stored.manifest["skipped"].items()}
+            left_out = stored.manifest["skipped"] | stored.manifest.get("passed_over", {})
+            self.skipped = {catalogue.path(name): why for name, why in left_out.items()}
+            choice = layout.read_channels(stored.manifest)
+            self.channels = choice
+            self._appearances = layout.read_appearances(stored)
             self._ranker = layout.read_ranker(stored)
         except (LookupError, TypeError, ValueError) as error:
             raise tables.damaged(self.path, f"its tables do not fit together ({error})") from error
         built_in = tuple(name for name in self.features if name in BUILT_IN)
-        encoder = Encoder(built_in, describers or {}, stored.group("model"))
+        encoder = Encoder(built_in, describers or {}, stored.group("model"), choice)
         spaces = zip(self.features, self._ranker.spaces, strict=True)
         widths = {name: space.table.shape[1] for name, space in spaces}
         self._queries = QueryReader(catalogue, encoder, widths)
@@ -107,6 +120,7 @@ class Index:
         *,
         right: Iterable[Any] = (),
         wrong: Iterable[Any] = (),
+        inside: bool | None = None,
     ) -> pd.DataFrame:
         """Return the items most like a query.
 
@@ -123,13 +137,17 @@ class Index:
         right, wrong
             Paths or numbers of results that are known to match, or not to. The right ones
             come first and bring their like with them, and the wrong ones are left out.
+        inside
+            Whether to put first the images that contain the query, as `locate` finds them. By
+            default that is done for a query of less than half their area, with ``rerank=True``.
 
         Returns
         -------
         pandas.DataFrame
             path and score, best first. An indexed query is left out of its own results.
         """
-        ranking = self._rank(self.encode(query), limit, rerank, right, wrong)
+        query = self.encode(query, inside=inside if rerank is True else False)
+        ranking = self._rank(query, limit, rerank, right, wrong)
         return pd.DataFrame({"path": self._paths(ranking.items), "score": ranking.scores})
 
     def search_many(
@@ -144,40 +162,69 @@ class Index:
         return [self.search(one, limit, rerank) for one in track(queries, "Searching", progress)]
 
     def explain(
-        self, query: Any, limit: int = 20, *, right: Iterable[Any] = (), wrong: Iterable[Any] = ()
+        self,
+        query: Any,
+        limit: int = 20,
+        rerank: bool | PublishedMethod = True,
+        *,
+        right: Iterable[Any] = (),
+        wrong: Iterable[Any] = (),
+        inside: bool | None = None,
     ) -> Explanation:
         """Search as `search` does, and say how re-ranking changed the order."""
-        query = self.encode(query)
-        ranking = self._rank(query, limit, True, right, wrong)
+        query = self.encode(query, inside=inside if rerank is True else False)
+        ranking = self._rank(query, limit, rerank, right, wrong)
         plain = self._ranked(self._ranker.plain(query, max(limit, LONGEST_SHORTLIST)))
         results = self._ranked(ranking)
         results["plain_rank"] = plain["rank"].astype("Int64").reindex(results.index)
         results["moved"] = results["plain_rank"] - results["rank"]
+        results["likeness"] = self._ranker.likeness(query, ranking)
         weights = dict(zip(self.features, ranking.weights.tolist(), strict=True))
-        return Explanation(results, plain.head(limit), weights)
+        return Explanation(results, plain.head(limit), weights, query.found or {})
+
+    def locate(self, query: Any, *, progress: Progress = silent) -> pd.DataFrame:
+        """Return the images that contain the very thing that a query shows, at any turn and scale.
+
+        Returns
+        -------
+        pandas.DataFrame
+            Indexed by item number, the surest first: path, plane (the position in a stack),
+            outline (the query's four corners, as rows and columns), inliers (the keypoints that
+            agree) and correlation (of the pixels).
+        """
+        found = self.encode(query, inside=True, progress=progress).found or {}
+        table = pd.DataFrame(found.values(), list(found), Location._fields)
+        table.insert(0, "path", [self.path_of(item) for item in found])
+        return table.drop(columns="in_thumbnail")
 
     def near_duplicates(
         self, threshold: float = THRESHOLD, *, progress: Progress = silent
     ) -> pd.DataFrame:
-        """Return group and path of the items that have a near copy, indexed by item number.
+        """Return group and path of the items that have a copy, indexed by item number.
 
         `threshold` is the least correlation of two thumbnails, or cosine of two items that have
-        only vectors. The default finds copies that were resized, recompressed or brightened.
+        only vectors. The default finds copies that were resized, recompressed, brightened, turned
+        or slightly trimmed, and no others. A lower one also lets more details differ.
         """
-        groups = duplicate_groups(self._ranker, self.thumbnail, threshold, progress)
+        if not -1 <= threshold <= 1:
+            raise ValueError(f"The threshold is a correlation, from -1 to 1, not {threshold}.")
+        groups = duplicate_groups(
+            self._ranker, self._appearances, self._unchanged_image, threshold, progress
+        )
         items = np.concatenate([np.zeros(0, int), *groups])
         numbers = np.repeat(np.arange(1, len(groups) + 1), [len(group) for group in groups])
         return pd.DataFrame({"group": numbers, "path": self._paths(items)}, items)
 
+    def image(self, item: Any) -> Image:
+        """Open an item of a folder: a file, or one of its series or wells."""
+        if self.folder is None:
+            raise ValueError("The items of this index are not files, so there is none to open.")
+        return open_part(*self._catalogue.file(self.number(item)))
+
     def thumbnail(self, item: Any) -> np.ndarray | None:
         """Return a small RGB picture of an item or an encoded query, if it has one."""
-        if isinstance(item, Query):
-            if item.vectors is not None:
-                return None if item.thumbnail is None else decode_thumbnail(item.thumbnail)
-            item = item.item
-        if "columns/thumbnail" not in self._stored.arrays:
-            return None
-        return decode_thumbnail(self._stored.row("thumbnail", self.number(item)))
+        appearance = self._appearance(item if isinstance(item, Query) else Query(self.number(item)))
+        return None if appearance is None else appearance.thumbnail
 
     def vectors(self, feature: str) -> Any:
         """Return a feature's (items, dimensions) unit vectors. Those of "bow" are sparse."""
@@ -188,12 +235,49 @@ class Index:
         """Return the position of an item that is given by its path, name or number."""
         return self._catalogue.number(item)
 
-    def encode(self, query: Any, *, item: int | None = None) -> Query:
+    def read(self, query: Any, item: int | None = None) -> Query:
+        """Return a query as `encode` does, but without looking for it inside the images yet."""
+        return self._queries.read(query, item)
+
+    def encode(
+        self,
+        query: Any,
+        *,
+        item: int | None = None,
+        inside: bool | None = None,
+        progress: Progress = silent,
+    ) -> Query:
         """Return a query in a form that can be searched many times without reading it again.
 
         `item` is the number of the item that an array shows, which is then left out of the results.
+        `inside` is as in `search`.
         """
-        return self._queries.read(query, item)
+        query, items = self.read(query, item), self._appearances
+        if inside is False:
+            return replace(query, found=None)
+        if query.found or (inside is None and (query.found is not None or not query.appearance)):
+            return query
+        appearance = self._appearance(query)
+        if appearance is None or items is None or "signatures" not in items.columns:
+            if inside:
+                raise ValueError(
+                    "Looking inside images takes an image as the query, and an index that has "
+                    "“bow” or “vlad” and was built or updated by this release."
+                )
+            return query
+        if not inside and appearance.area > items.usual_area / 2:
+            return query
+        found = locate(appearance, items, progress)
+        return replace(query, found={n: place for n, place in found.items() if n != query.item})
+
+    def _appearance(self, query: Query) -> Appearance | None:
+        if query.vectors is None and self._appearances is not None:
+            return self._appearances[query.item]
+        return query.appearance
+
+    def _unchanged_image(self, item: int) -> Image | None:
+        stamp = file_stamp(self._catalogue.file(item)[0]) if self.folder else None
+        return self.image(item) if stamp == self.items[item].own_stamp else None
 
     def _rank(
         self,
@@ -209,7 +293,10 @@ class Index:
         if both := liked & disliked:
             raise ValueError(f"{self.path_of(min(both))} is marked both right and wrong.")
         if rerank and not isinstance(rerank, PublishedMethod):
-            return self._ranker.diffused(query, limit, sorted(liked), sorted(disliked))
+            found = [item for item in query.found or () if item not in disliked]
+            return self._ranker.diffused(
+                query, limit, [*dict.fromkeys([*sorted(liked), *found])], sorted(disliked)
+            )
         if liked or disliked:
             raise ValueError("Marks of right and wrong work only with rerank=True.")
         if isinstance(rerank, PublishedMethod):
@@ -255,7 +342,9 @@ def open_index(
     if folder is None:
         return index
     root = Path(folder).expanduser().resolve()
-    if index.folder is None or not any((root / item.name).exists() for item in index.items):
+    if index.folder is None or not any(
+        (root / (item.place or {}).get("file", item.name)).exists() for item in index.items
+    ):
         raise ValueError(f"{root} holds none of the indexed files, such as {index.items[0].name}.")
     with tables.locked(path):
         tables.write_manifest(path, tables.read_manifest(path) | {"origin": {"folder": str(root)}})

@@ -10,10 +10,11 @@ from typing import Any
 import numpy as np
 
 from ..files import PathLike
-from ..images import Pixels, check_image, read_image
-from .collection import content_stamp, file_stamp, name_in
+from ..images import Image, LazyPlane, as_plane
+from .collection import content_stamp, file_stamp, name_in, open_part
+from .describing.appearance import Appearance
 from .describing.encoder import Encoder, column, unit_vectors
-from .describing.pictures import MOST_PIXELS
+from .describing.pictures import with_channels
 from .ranking.matches import OUTSIDE
 from .ranking.ranker import Query
 from .store.catalogue import Catalogue
@@ -41,11 +42,13 @@ class QueryReader:
             self.check_features(query)
             row = {column(name): unit_vectors(name, one, 1) for name, one in query.items()}
             return Query(OUTSIDE, self._vectors(row))
-        image = check_image(query)
-        number = OUTSIDE if item is None else self.catalogue.number(item)
-        if item is not None and content_stamp(image) == self.catalogue.items[number].own_stamp:
-            return Query(number)
-        return self._from_image(number, image)
+        source = query if isinstance(query, Image) else as_plane(query)
+        if item is None:
+            return self._from_image(OUTSIDE, source)
+        number = self.catalogue.number(item)
+        seen = with_channels(as_plane(source), self.encoder.channels)
+        unchanged = content_stamp(seen) == self.catalogue.items[number].own_stamp
+        return Query(number) if unchanged else self._from_image(number, source)
 
     def check_features(self, names: Iterable[str]) -> None:
         """Refuse a feature that the index does not have."""
@@ -57,21 +60,22 @@ class QueryReader:
 
     def _from_path(self, path: PathLike) -> Query:
         origin, number = self.catalogue.origin, self.catalogue.find(path)
-        file = Path(self.catalogue.path(name_in(origin, path))).expanduser()
-        if number != OUTSIDE:
-            stamp = file_stamp(file) if "folder" in origin else ""
-            if stamp in ("", self.catalogue.items[number].own_stamp):
-                return Query(number)
-        elif not file.exists():
-            raise FileNotFoundError(f"{path} is neither a file nor an item of the index.")
-        image = read_image(file, at_least=None if self.encoder.describers else MOST_PIXELS)
-        return self._from_image(number, image)
+        if number == OUTSIDE:
+            file = Path(self.catalogue.path(name_in(origin, path))).expanduser()
+            if not file.exists():
+                raise FileNotFoundError(f"{path} is neither a file nor an item of the index.")
+            return self._from_image(number, open_part(file))
+        if "folder" in origin:
+            file, part = self.catalogue.file(number)
+            if file_stamp(file) not in ("", self.catalogue.items[number].own_stamp):
+                return self._from_image(number, open_part(file, part))
+        return Query(number)
 
-    def _from_image(self, number: int, image: Pixels) -> Query:
+    def _from_image(self, number: int, source: Image | LazyPlane) -> Query:
         origin = self.catalogue.origin
-        limits = origin["limits"] if np.dtype(image.dtype).name == origin.get("dtype") else None
-        row = self.encoder.encode(self.encoder.describe(image, limits))
-        return Query(number, self._vectors(row), row["thumbnail"])
+        limits = origin["limits"] if source.dtype.name == origin.get("dtype") else None
+        row = self.encoder.encode(self.encoder.describe(source, limits))
+        return Query(number, self._vectors(row), Appearance(row))
 
     def _vectors(self, row: Mapping[str, np.ndarray]) -> list[np.ndarray]:
         """Return a (1, dimensions) vector for each feature, with zeros for those not in `row`."""

@@ -1,7 +1,6 @@
 """Bringing a place or an image into view."""
 
 from collections.abc import Sequence
-from pathlib import Path
 
 import numpy as np
 from napari.components import ViewerModel
@@ -95,17 +94,3 @@ def _mark(layers: Sequence[ImageLayer], display: Display) -> None:
     for number, (layer, levels) in enumerate(zip(layers, display.levels, strict=True)):
         reading = Reading(display.image, display.dims, number if layers[1:] else None)
         layer.metadata = layer.metadata | {SHOWN: Shown(reading, levels[0])}
-
-
-def add_file(viewer: ViewerModel, path: str, pixels: np.ndarray) -> ImageLayer:
-    """Show an image file's pixels as the top layer, which is made only once for each file."""
-    layers = viewer.layers
-    layer = next((x for x in layers if x.metadata.get(OPENED_FROM) == path), None)
-    if layer is None:
-        rgb = pixels.shape[2:] == (3,) and pixels.dtype == np.uint8
-        data = pixels if rgb or pixels.ndim == 2 else np.moveaxis(pixels, -1, 0)
-        layer = viewer.add_image(data, rgb=rgb, name=Path(path).stem, metadata={OPENED_FROM: path})
-    layers.move(layers.index(layer), len(layers))
-    layer.visible, layers.selection.active = True, layer
-    look_at(viewer, layer, layer.extent.data, WHOLE_CANVAS)
-    return layer

@@ -9,8 +9,17 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from qtpy.QtCore import QAbstractListModel, QModelIndex, QRect, QSize, Qt, QTimer, Signal
-from qtpy.QtGui import QColor, QImage, QKeyEvent, QPainter, QPaintEvent, QPen, QResizeEvent
+from qtpy.QtCore import QAbstractListModel, QModelIndex, QPointF, QRect, QSize, Qt, QTimer, Signal
+from qtpy.QtGui import (
+    QColor,
+    QImage,
+    QKeyEvent,
+    QPainter,
+    QPaintEvent,
+    QPen,
+    QPolygonF,
+    QResizeEvent,
+)
 from qtpy.QtWidgets import QListView, QStyle, QStyledItemDelegate, QStyleOptionViewItem, QWidget
 
 Loader = Callable[[Any], np.ndarray | None]
@@ -38,6 +47,8 @@ class Card:
         A few characters in the thumbnail's corner.
     outline
         The colour of a frame round the thumbnail.
+    frame
+        A polygon to draw on it, as (row, column) fractions of its sides.
     """
 
     key: Hashable
@@ -47,6 +58,7 @@ class Card:
     badge: str = ""
     badge_colour: str = NEUTRAL
     outline: str = ""
+    frame: Sequence[Sequence[float]] = ()
 
 
 def plain_tooltip(text: str) -> str:
@@ -250,6 +262,13 @@ class _CardPainter(QStyledItemDelegate):
             fitted.moveCenter(square.center())
             painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform)
             painter.drawImage(fitted, image)
+            if card.frame:
+                width, height = fitted.width(), fitted.height()
+                corners = QPolygonF([QPointF(x * width, y * height) for y, x in card.frame])
+                painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+                painter.setClipRect(option.rect)
+                painter.setPen(QPen(QColor("yellow"), 2))
+                painter.drawPolygon(corners.translated(QPointF(fitted.topLeft())))
         if card.outline:
             painter.setPen(QPen(QColor(card.outline), 4))
             painter.drawRect(square.adjusted(1, 1, -1, -1))

@@ -1,4 +1,4 @@
-"""What is measured in one picture: SIFT descriptors, GIST and the HSV histogram."""
+"""The global features of a picture: GIST and the HSV histogram."""
 
 from functools import cache
 
@@ -8,18 +8,9 @@ from scipy import fft
 
 from ..vectors import unit
 
-MOST_KEYPOINTS = 800
 GIST_SIDE, GIST_SCALES, GIST_ORIENTATIONS, GIST_CELLS = 128, 4, 8, 4
 HSV_SIDE, HSV_BINS = 128, (20, 10, 5)
 GREY_BINS = 32
-
-
-def sift(picture: np.ndarray) -> np.ndarray:
-    """Return the (n, 128) uint8 SIFT descriptors of an RGB picture's strongest keypoints."""
-    # A quarter of the usual contrast threshold finds keypoints in soft and dim images too.
-    detector = cv2.SIFT_create(MOST_KEYPOINTS, 3, 0.01, 10, 1.6, cv2.CV_8U)
-    keypoints, found = detector.detectAndCompute(cv2.cvtColor(picture, cv2.COLOR_RGB2GRAY), None)
-    return found if keypoints else np.zeros((0, 128), np.uint8)
 
 
 def gist(picture: np.ndarray) -> np.ndarray:

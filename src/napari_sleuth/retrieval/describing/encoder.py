@@ -5,19 +5,22 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pickle import PicklingError
 from types import FunctionType
-from typing import Self
+from typing import Any, Self
 
 import joblib
 import numpy as np
 from joblib.func_inspect import get_func_code
 from numpy.typing import ArrayLike
 
-from ...images import IntensityRange, Pixels, dinov2
+from ...images import ChannelChoice, IntensityRange, LazyPlane, dinov2, upright
+from ...images.model import SLIDE_PIXELS
 from ...progress import Progress, silent
 from ..collection import digest
 from ..vectors import unit
 from . import descriptors
-from .pictures import encode_thumbnail, stretch, to_picture
+from .appearance import extent_of
+from .keypoints import local_features
+from .pictures import encode_thumbnail, pictures_of, sample_planes, stretch, with_channels
 from .vocabulary import Vocabulary, vlad
 
 Describer = Callable[[np.ndarray], ArrayLike]
@@ -60,11 +63,14 @@ class Encoder:
         The user's own features.
     model
         What was learned from the collection: the vocabulary and the mean vectors.
+    channels
+        Those that it sees, if the collection has pixels.
     """
 
     features: tuple[str, ...]
     describers: Mapping[str, Describer] = field(default_factory=dict)
     model: Arrays = field(default_factory=dict)
+    channels: ChannelChoice | None = None
 
     def __post_init__(self) -> None:
         for name in self.features:
@@ -81,23 +87,31 @@ class Encoder:
     def recipe(self) -> list[object]:
         """Return JSON values that change whenever an image's description would."""
         code = {name: _fingerprint(describer) for name, describer in self.describers.items()}
-        return [self.features, code, dinov2.model_name() if "dinov2" in self.features else None]
+        network = dinov2.model_name() if "dinov2" in self.features else None
+        return [self.features, code, network, self.channels and self.channels.to_json()]
 
     def model_stamp(self) -> str:
         """Return text that changes whenever the model does."""
         return digest(*(self.model[part] for part in sorted(self.model)))
 
-    def describe(self, image: Pixels, limits: IntensityRange | None = None) -> Arrays:
-        """Return all that can be measured in an image without knowing the collection."""
-        shown = to_picture(image, limits)
-        picture = stretch(shown) if limits is None else shown
-        description = {"thumbnail": encode_thumbnail(picture if shown.max() < DIM else shown)}
+    def describe(self, source: Any, limits: IntensityRange | None = None) -> Arrays:
+        """Return all that can be measured in an image without knowing the collection.
+
+        A stack pools the local features of a few planes, and averages their other vectors.
+        """
+        planes = [with_channels(plane, self.channels) for plane in sample_planes(source)]
+        shown = pictures_of(planes, limits)
+        pictures = stretch(shown) if limits is None else shown
+        thumbnail = encode_thumbnail(pictures if shown.max() < DIM else shown)
+        description = {"thumbnail": thumbnail, "extent": extent_of(planes).astype(np.int64)}
         if {"bow", "vlad"} & set(self.features):
-            description["sift"] = descriptors.sift(picture)
+            description["sift"], keypoints = local_features(pictures)
+            description |= keypoints._asdict()
         for name in GLOBAL.keys() & self.features:
-            description[column(name)] = unit(GLOBAL[name](picture))
+            description[column(name)] = unit(np.mean([*map(GLOBAL[name], pictures)], 0))
         for name, describer in self.describers.items():
-            description[column(name)] = unit_vectors(name, describer(np.asarray(image[:, :])), 1)
+            vectors = [unit_vectors(name, describer(_pixels(plane)), 1) for plane in planes]
+            description[column(name)] = unit(np.mean(vectors, 0))
         return description
 
     def learn(self, sample: Sequence[Arrays], progress: Progress = silent) -> Self:
@@ -124,6 +138,13 @@ class Encoder:
             if row[column(name)].any():  # a zero vector means nothing was seen, and stays zero
                 row[column(name)] = unit(row[column(name)] - self.model[name])
         return row
+
+
+def _pixels(plane: LazyPlane) -> np.ndarray:
+    """Return a plane upright, and a slide at a resolution that fits in memory."""
+    if plane.window is None:
+        plane = replace(plane, level=max(plane.level, plane.image.level_for(SLIDE_PIXELS)))
+    return upright(np.asarray(plane), plane.image.orientation)
 
 
 def _fingerprint(describer: Describer) -> str:

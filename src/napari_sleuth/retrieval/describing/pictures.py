@@ -1,51 +1,88 @@
-"""Bringing any image to the small 8-bit RGB picture that is described and shown."""
+"""The small 8-bit RGB pictures by which an image is described and shown."""
 
 import math
+from dataclasses import replace
+from typing import Any
 
 import cv2
 import numpy as np
 
-from ...images import IntensityRange, Pixels, check_image, intensity_range, tiles, to_unit
-from ...images.reading import on_white
+from ...images import (
+    ChannelChoice,
+    Image,
+    IntensityRange,
+    LazyPlane,
+    as_image,
+    intensity_range,
+    to_picture,
+    to_rgb,
+)
+from ...images.colours import on_white
+from ...images.pictures import resize
 
 MOST_PIXELS = 272**2
 LEAST_PIXELS = 128**2
+MOST_PLANES = 4
 THUMBNAIL_SIDE = 192
-TILE = 2048
+GROUND = 0.6  # the grey behind what is transparent, on which white drawings show as black ones do
 
 
-def to_picture(image: Pixels, limits: IntensityRange | None = None) -> np.ndarray:
-    """Return an image as (rows, columns, 3) uint8 of a moderate size.
+def sample_planes(source: Any) -> list[LazyPlane]:
+    """Return the one plane of an image, or a few that are spread along every axis of a stack."""
+    if isinstance(source, LazyPlane):
+        return [source]
+    image = as_image(source)
+    lengths = list(image.axes.values())
+    count = min(MOST_PLANES, max(lengths, default=1))
+    return [image.plane([int((n + 0.5) * size / count) for size in lengths]) for n in range(count)]
 
-    `limits` are the values shown as black and white. By default they are the image's own.
+
+def with_channels(plane: LazyPlane, choice: ChannelChoice | None) -> LazyPlane:
+    """Return the channels that an index sees. If it sees all, only their order is its own."""
+    if choice is not None and len(choice) < len(choice.among):
+        return choice.apply(plane)
+    if choice is not None and set(choice.names) == set(plane.channels):
+        return plane.select(choice.names)
+    return plane
+
+
+def pictures_of(
+    planes: list[LazyPlane], limits: IntensityRange | None = None, most_pixels: int = MOST_PIXELS
+) -> np.ndarray:
+    """Return upright (planes, rows, columns, 3) uint8 pictures of a moderate size.
+
+    `limits` are the values shown as black and white. By default the planes share their own.
     """
-    image = check_image(image)
-    if limits is None and image.dtype != np.uint8:
-        limits = intensity_range(image)
-    rows, columns = image.shape[:2]
-    area = rows * columns
-    scale = math.sqrt(min(max(area, LEAST_PIXELS), MOST_PIXELS) / area)
-    # A large image is read and shrunk tile by tile, so that it need not fit in memory.
-    coarse = min(1, 2 * scale) if max(rows, columns) > TILE else 1
-    bands: dict[int, list[np.ndarray]] = {}
-    for window in tiles(image.shape, TILE):
-        block = _to_rgb(np.asarray(image[window]), limits)
-        bands.setdefault(window[0].start, []).append(_resize(block, coarse))
-    return _resize(np.vstack([np.hstack(band) for band in bands.values()]), scale / coarse)
+    planes = [replace(plane, image=_on_grey(plane.image)) for plane in planes]
+    if limits is None and len(planes) > 1 and planes[0].dtype != np.uint8:
+        level = planes[0].image.level_for(most_pixels)
+        ranges = [intensity_range(replace(plane, level=level)) for plane in planes]
+        limits = float(np.min(ranges)), float(np.max(ranges))
+    return np.stack([to_picture(plane, most_pixels, limits, LEAST_PIXELS) for plane in planes])
 
 
-def stretch(picture: np.ndarray) -> np.ndarray:
-    """Spread a picture over all 256 levels, so that neither exposure nor bit depth matters."""
-    limits = intensity_range(picture[::2, ::2])
+def stretch(pictures: np.ndarray) -> np.ndarray:
+    """Spread pictures over all 256 levels, so that neither exposure nor bit depth matters."""
+    joined = pictures.reshape(-1, *pictures.shape[-2:])
+    limits = intensity_range(joined[::2, ::2])
     if limits[0] == limits[1]:
-        return picture
-    return cv2.LUT(picture, _to_bytes(to_unit(np.arange(256), limits)).ravel())
+        return pictures
+    levels = to_rgb(np.arange(256)[:, None], limits)[:, 0, 0]
+    return cv2.LUT(joined, levels).reshape(pictures.shape)
 
 
-def encode_thumbnail(picture: np.ndarray) -> np.ndarray:
-    """Return the bytes of a small JPEG of a picture."""
-    small = _resize(picture, min(1, THUMBNAIL_SIDE / max(picture.shape)))
-    return cv2.imencode(".jpg", small[..., ::-1], (cv2.IMWRITE_JPEG_QUALITY, 80))[1].ravel()
+def montage_grid(planes: int) -> tuple[int, int]:
+    """Return the rows and columns in which the planes of a stack are laid out."""
+    return math.ceil(planes / 2), min(planes, 2)
+
+
+def encode_thumbnail(pictures: np.ndarray) -> np.ndarray:
+    """Return the bytes of a small JPEG that shows pictures side by side."""
+    small = [resize(one, min(1, THUMBNAIL_SIDE / max(one.shape))) for one in pictures]
+    rows, columns = montage_grid(len(small))
+    small += [np.zeros_like(small[0])] * (rows * columns - len(small))
+    montage = np.vstack([np.hstack(small[n : n + columns]) for n in range(0, len(small), columns)])
+    return cv2.imencode(".jpg", montage[..., ::-1], (cv2.IMWRITE_JPEG_QUALITY, 80))[1].ravel()
 
 
 def decode_thumbnail(jpeg: np.ndarray) -> np.ndarray:
@@ -55,28 +92,10 @@ def decode_thumbnail(jpeg: np.ndarray) -> np.ndarray:
     return cv2.cvtColor(pixels, cv2.COLOR_BGR2RGB)
 
 
-def _to_rgb(block: np.ndarray, limits: IntensityRange | None) -> np.ndarray:
-    block = np.atleast_3d(block)
-    if block.shape[2] == 4 and block.dtype == np.uint8:
-        block = on_white(block)
-    if limits is not None:
-        block = _to_bytes(to_unit(block, limits))
-    channels = block.shape[2]
-    if channels in (1, 2):  # grey, or green and magenta
-        return block[..., [channels - 1, 0, channels - 1]]
-    if channels == 3:
-        return block
-    # Further channels get colours spaced evenly round the hue circle.
-    turns = np.arange(channels)[:, None] / channels - np.arange(3) / 3
-    colours = np.maximum(np.cos(2 * np.pi * turns), 0).astype(np.float32)
-    return (block @ (colours / colours.sum(0))).round().astype(np.uint8)
+def _on_grey(image: Image) -> Image:
+    return replace(image, convert=_blend_with_grey) if image.convert is on_white else image
 
 
-def _to_bytes(unit: np.ndarray) -> np.ndarray:
-    return (unit * 255 + 0.5).astype(np.uint8)
-
-
-def _resize(picture: np.ndarray, scale: float) -> np.ndarray:
-    size = [max(1, round(side * scale)) for side in picture.shape[1::-1]]
-    method = cv2.INTER_AREA if scale < 1 else cv2.INTER_LINEAR
-    return cv2.resize(np.ascontiguousarray(picture), size, interpolation=method)
+def _blend_with_grey(pixels: np.ndarray) -> np.ndarray:
+    shade = ~pixels[..., -1] * np.float32(1 - GROUND)
+    return on_white(pixels) - shade.astype(pixels.dtype)[..., None]

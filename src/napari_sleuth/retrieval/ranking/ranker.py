@@ -1,9 +1,11 @@
 """Ranking a collection for one query: plainly, by the default method, or by the published one."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
+from scipy.optimize import isotonic_regression
 from scipy.special import expit
 
 from ..vectors import top
@@ -14,6 +16,10 @@ from .published import PublishedMethod
 from .reliability import FeatureStatistics
 from .spaces import Space
 from .walk import LocalWalk
+
+if TYPE_CHECKING:
+    from ..describing.appearance import Appearance
+    from ..verifying.inside import Location
 
 REACH = 500
 
@@ -28,13 +34,16 @@ class Query:
         Its number in the collection, where it is left out of the results.
     vectors
         One (1, dimensions) vector for each feature, unless those of the item serve.
-    thumbnail
-        A JPEG of the image that the vectors come from.
+    appearance
+        The thumbnail and keypoints of the image that the vectors come from.
+    found
+        Where it lies in each item that contains it, once that has been looked for.
     """
 
     item: int = OUTSIDE
     vectors: Sequence[np.ndarray] | None = None
-    thumbnail: np.ndarray | None = None
+    appearance: "Appearance | None" = None
+    found: "Mapping[int, Location] | None" = None
 
 
 @dataclass(frozen=True)
@@ -79,10 +88,21 @@ class Ranker:
         if wrong:
             against = area.scores([place[item] for item in wrong])
             scores *= (scores / (scores + against + 1e-30)) ** 3
-        scores[[place[item] for item in right]] = 1
+        scores[[place[item] for item in right]] = 1 + 1e-6 * np.arange(len(right), 0, -1)
         listed = scores > 0
         listed[[0, *(place[item] for item in wrong)]] = False
         return self._complete(query, Ranking(items[listed], scores[listed], weights), limit, wrong)
+
+    def likeness(self, query: Query, ranking: Ranking) -> np.ndarray:
+        """Return for each result 1 if it equals the query, down to 0 if it is just any item.
+
+        It is fitted to fall with the rank, which also depends on the results' own neighbours.
+        """
+        pairs = zip(self.spaces, self._vectors(query), strict=True)
+        cosines = np.stack([space.similarities(one, ranking.items)[0] for space, one in pairs])
+        usual = self.statistics.dissimilar[:, :1]
+        above = ranking.weights @ ((cosines - usual) / np.maximum(1 - usual, 1e-6))
+        return isotonic_regression(above, increasing=False).x.clip(0, 1) ** 0.5
 
     def _neighbourhood(
         self, query: Query, marked: np.ndarray

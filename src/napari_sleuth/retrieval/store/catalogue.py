@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from numbers import Integral
+from pathlib import Path
 from typing import Any
 
 from ..collection import Item, name_in
@@ -33,6 +34,12 @@ class Catalogue:
         """Return the full path for a name, or the name if the items are not files."""
         folder = self.origin.get("folder")
         return os.path.normpath(os.path.join(folder, name)) if folder else name  # noqa: PTH118
+
+    def file(self, number: int) -> tuple[Path, str]:
+        """Return the file of an item in a folder, and which of its series or wells it is."""
+        item = self.items[number]
+        place = item.place or {"file": item.name, "part": ""}
+        return Path(self.path(place["file"])), place["part"]
 
     @cached_property
     def _numbers(self) -> dict[str, int]:

@@ -7,7 +7,9 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from ...images import ChannelChoice
 from ..collection import Item
+from ..describing.appearance import Appearances
 from ..describing.encoder import column
 from ..describing.vocabulary import WORDS
 from ..ranking.inverted_file import InvertedFile
@@ -28,6 +30,18 @@ def read_items(stored: StoredIndex) -> list[Item]:
     """Return the stored items, which cannot be loaded."""
     entries = json.loads(stored.arrays["items"].tobytes())
     return [Item(name, stamp, None, place) for name, stamp, place in entries]
+
+
+def read_channels(manifest: dict[str, Any]) -> ChannelChoice | None:
+    """Return the channels that an index sees. Version 1 saw all, in each file's own order."""
+    return ChannelChoice.from_json(manifest["channels"]) if manifest.get("channels") else None
+
+
+def read_appearances(stored: StoredIndex) -> Appearances | None:
+    """Return the items' thumbnails and keypoints, unless they have only vectors."""
+    columns = stored.group("columns")
+    has_pixels = "thumbnail" in columns
+    return Appearances(columns, stored.group("starts"), stored.row) if has_pixels else None
 
 
 def read_table(stored: StoredIndex, feature: str, size: int) -> Any:

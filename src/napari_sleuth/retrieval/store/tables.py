@@ -22,7 +22,7 @@ from filelock import FileLock, Timeout
 from ...files import atomic_write, parse_json
 from ...progress import Progress, silent
 
-VERSION = 1
+VERSION = 2
 MANIFEST = "sleuth-index.json"
 TABLES = "sleuth-tables-"
 MAPPED_FROM = 32 * 2**20  # bytes

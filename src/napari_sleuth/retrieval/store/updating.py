@@ -11,6 +11,7 @@ import numpy as np
 
 from ...progress import Progress, track
 from ..collection import Collection, Item, digest
+from ..describing.appearance import COLUMNS
 from ..describing.encoder import Arrays, Encoder, column, unit_vectors
 from ..ranking.inverted_file import EXACT_UP_TO, InvertedFile
 from ..ranking.neighbours import NeighbourGraph
@@ -44,13 +45,15 @@ def update(
     old = _reusable(path, recipe)
     previous, added = _compare(items, old)
     before: dict[str, Any] = (
-        old.manifest if old else {"pairs": [], "learned_from": 0, "added": 0, "size": 0}
+        old.manifest if old else {"pairs": _pairs(path), "learned_from": 0, "added": 0, "size": 0}
     )
     features = [*encoder.names, *vectors]
     manifest: dict[str, Any] = before | {
         "origin": collection.origin,
         "features": features,
         "recipe": recipe,
+        "channels": encoder.channels and encoder.channels.to_json(),
+        "passed_over": collection.passed_over,
     }
     manifest["pairs"] = before["pairs"] if pairs is None else pairs
     # What was learned holds until as many items have been added as it was learned from.
@@ -101,7 +104,9 @@ def _compare(items: list[Item], old: StoredIndex | None) -> tuple[np.ndarray, in
 def _recipe(collection: Collection, encoder: Encoder, vectors: Mapping[str, np.ndarray]) -> str:
     """Return text that changes whenever the same pixels would give other vectors."""
     widths = {name: table.shape[1] for name, table in vectors.items()}
-    return digest(json.dumps([encoder.recipe(), widths, collection.origin.get("limits")]))
+    return digest(
+        json.dumps([tables.VERSION, encoder.recipe(), widths, collection.origin.get("limits")])
+    )
 
 
 def _reusable(path: Path, recipe: str) -> StoredIndex | None:
@@ -109,6 +114,13 @@ def _reusable(path: Path, recipe: str) -> StoredIndex | None:
         if tables.read_manifest(path)["recipe"] == recipe:
             return tables.read(path)
     return None
+
+
+def _pairs(path: Path) -> list[list[str]]:
+    """Return the similar pairs that the user gave, which outlast a change of recipe."""
+    with suppress(FileNotFoundError, DamagedIndexError):
+        return tables.read_manifest(path)["pairs"]
+    return []
 
 
 def _write_rows(writer: Writer, rows: Iterable[Arrays | None]) -> np.ndarray:
@@ -121,7 +133,7 @@ def _write_rows(writer: Writer, rows: Iterable[Arrays | None]) -> np.ndarray:
                 writer.append(f"columns/{name}", values)
                 lengths.setdefault(name, []).append(len(values))
     for name, counts in lengths.items():
-        if name not in ("thumbnail", "words", column("bow")) and min(counts) != max(counts):
+        if name not in (*COLUMNS, "words", column("bow")) and min(counts) != max(counts):
             feature = name.removeprefix(column(""))
             raise ValueError(
                 f"“{feature}” must give vectors of one length, not {min(counts)} to {max(counts)}."

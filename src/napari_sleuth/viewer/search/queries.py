@@ -13,11 +13,11 @@ from napari.layers import Image as ImageLayer
 from napari.layers import Shapes
 
 from ...retrieval import Index
+from ...retrieval.collection import crop_item, part_name
 from ...retrieval.ranking.ranker import Query
-from ..layers import default_image, own_layers
-from ..planes import Plane, unwrap
-from ..showing import OPENED_FROM
-from .regions import Crop, under_shapes
+from ..layers import default_image, own_layers, unwrap
+from ..planes import Plane
+from .collections import under_shapes
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,7 @@ class PendingQuery:
     """A query's name, and the work of reading it, which may be slow."""
 
     name: str
-    encode: Callable[[], Query]
+    read: Callable[[], Query]
 
 
 def query_from(viewer: ViewerModel, index: Index, query: Any) -> PendingQuery:
@@ -35,6 +35,8 @@ def query_from(viewer: ViewerModel, index: Index, query: Any) -> PendingQuery:
     selected shape, or else its last.
     """
     query = unwrap(query)
+    if isinstance(query, PendingQuery):
+        return query
     if isinstance(query, Shapes):
         return _from_shape(viewer, index, query)
     if isinstance(query, ImageLayer):
@@ -43,7 +45,7 @@ def query_from(viewer: ViewerModel, index: Index, query: Any) -> PendingQuery:
         name = Path(index.path_of(index.number(query))).name
     else:
         name = Path(query).name if isinstance(query, str | os.PathLike) else "an array"
-    return PendingQuery(name, partial(index.encode, query))
+    return PendingQuery(name, partial(index.read, query))
 
 
 def current_shapes(viewer: ViewerModel) -> Shapes:
@@ -54,28 +56,29 @@ def current_shapes(viewer: ViewerModel) -> Shapes:
 
 
 def _from_layer(viewer: ViewerModel, index: Index, layer: ImageLayer) -> PendingQuery:
-    path = layer.metadata.get(OPENED_FROM) or (layer.ndim == 2 and layer.source.path)
-    if isinstance(path, str) and path in index:
-        return PendingQuery(layer.name, partial(index.encode, path))
     plane = Plane.displayed(viewer, layer)
-    name = f"{layer.name} {list(plane.position)}" if plane.position else layer.name
-    return _from_region(index, Crop.whole(plane), name)
+    image = plane.image
+    if image.path and index.folder and (path := part_name(str(image.path), image.part)) in index:
+        return PendingQuery(layer.name, partial(index.read, path))
+    name = f"{layer.name} {plane.position}" if plane.position else layer.name
+    return _from_crop(index, plane, None, name)
 
 
 def _from_shape(viewer: ViewerModel, index: Index, shapes: Shapes) -> PendingQuery:
     number = max(shapes.selected_data, default=shapes.nshapes - 1)
-    (region,) = under_shapes(viewer, shapes, default_image(viewer), shapes.data[number:][:1])
-    if region is None:
+    (place,) = under_shapes(viewer, shapes, default_image(viewer), shapes.data[number:][:1])
+    if place is None:
         raise ValueError(f"The shape lies outside “{default_image(viewer).name}”.")
-    return _from_region(index, region, f"shape {number} of {shapes.name}")
+    return _from_crop(index, *place, f"shape {number} of {shapes.name}")
 
 
-def _from_region(index: Index, region: Crop, name: str) -> PendingQuery:
-    load, place = region.loader(), region.place
-    items = index.items if index.origin.get("layer") == region.plane.layer.name else ()
+def _from_crop(index: Index, plane: Plane, box: list[int] | None, name: str) -> PendingQuery:
+    crop = crop_item(name, plane.image.plane(plane.position), box)
+    items = index.items if index.origin.get("layer") == plane.layer.name else ()
 
-    def encode() -> Query:
-        number = next((n for n, item in enumerate(items) if item.place == place), None)
-        return index.encode(load(), item=number)
+    def read() -> Query:
+        assert crop.load is not None
+        number = next((n for n, item in enumerate(items) if item.place == crop.place), None)
+        return index.read(crop.load(), number)
 
-    return PendingQuery(name, encode)
+    return PendingQuery(name, read)

@@ -1,6 +1,5 @@
-"""The Search panel, and the console lines that fill it."""
+"""The Search panel."""
 
-from .console import find_similar, index_images
 from .panel import SearchPanel
 
-__all__ = ["SearchPanel", "find_similar", "index_images"]
+__all__ = ["SearchPanel"]

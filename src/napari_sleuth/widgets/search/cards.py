@@ -1,12 +1,13 @@
 """What the Search panel's galleries say about each item."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import PurePath
 from typing import Any
 
 import pandas as pd
 
-from ...retrieval import Index
+from ...retrieval import Explanation, Index
 from ..gallery import BAD, GOOD, NEUTRAL, Card
 
 GROUP_COLOURS = ("#2f6fb3", "#8a4fb0")
@@ -25,14 +26,16 @@ class AllCards(Sequence[Card]):
         return _card(item, self._index.path_of(item))
 
 
-def result_cards(results: pd.DataFrame, marks: Mapping[int, bool], index: Index) -> list[Card]:
+def result_cards(found: Explanation, marks: Mapping[int, bool], index: Index) -> list[Card]:
     """Return ranked cards, then those marked wrong, so that a mark can be taken back."""
-    ranked = [
-        _card(item, path, caption=f"{score:.3f}", badge=f"{rank} ✓", **_marked(GOOD))
-        if marks.get(item)
-        else _card(item, path, caption=f"{score:.3f}", badge=str(rank))
-        for item, rank, path, score in results[["rank", "path", "score"]].itertuples()
-    ]
+    ranked = []
+    for item, rank, path, likeness in found.results[["rank", "path", "likeness"]].itertuples():
+        card = _card(item, path, caption=f"{likeness:.0%} alike", badge=str(rank))
+        if place := found.found.get(item):
+            card = replace(card, caption="contains it", frame=place.in_thumbnail.tolist())
+        if marks.get(item):
+            card = replace(card, badge=f"{rank} ✓", badge_colour=GOOD, outline=GOOD)
+        ranked.append(card)
     return ranked + [
         _card(item, index.path_of(item), caption="marked wrong", badge="✗", **_marked(BAD))
         for item, right in marks.items()
@@ -78,7 +81,7 @@ def group_cards(groups: pd.DataFrame) -> list[Card]:
     ]
 
 
-def _card(item: int, path: str, **looks: str) -> Card:
+def _card(item: int, path: str, **looks: Any) -> Card:
     return Card(item, PurePath(path).name, tooltip=path, **looks)
 
 

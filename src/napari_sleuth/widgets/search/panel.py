@@ -1,12 +1,10 @@
 """The Search panel."""
 
-from collections.abc import Callable, Iterable
-from dataclasses import replace
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
 import napari
-import pandas as pd
 from qtpy.QtCore import Qt
 from qtpy.QtGui import QAction
 from qtpy.QtWidgets import (
@@ -19,82 +17,62 @@ from qtpy.QtWidgets import (
     QWidget,
 )
 
-from ...images import read_image
-from ...images.reading import SUFFIXES
-from ...progress import Progress
-from ...retrieval import Explanation, Index
-from ...retrieval.ranking.ranker import Query
-from ...viewer.jobs import counted
-from ...viewer.layers import default_image, remove_previews
-from ...viewer.planes import unwrap
-from ...viewer.search.queries import PendingQuery, current_shapes, query_from
-from ...viewer.search.results import FRAME, reveal
-from ...viewer.showing import add_file
+from ...images import SUFFIXES
+from ...retrieval import PublishedMethod
+from ...viewer.layers import default_image, unwrap
+from ...viewer.search.actions import find_duplicates, find_similar, show_result
+from ...viewer.search.model import MOST_RESULTS, Search
+from ...viewer.search.queries import PendingQuery, current_shapes
+from ...viewer.workspace import Workspace
 from ..controls import SPACING, button
 from ..dialogs import ask_file
-from ..docks import furnish
+from ..docks import connect_while_open, furnish, show_messages
 from ..jobs import JobRunner
 from ..tables import save_table
 from .query import QueryStrip
 from .sources import SourceBar
 from .tabs import GalleryTabs
 
-MOST_RESULTS = 10_000
-
 
 class SearchPanel(QWidget):
-    """Indexes a collection, and shows the items most like a query.
-
-    Attributes
-    ----------
-    index
-        The index that is being searched.
-    marks
-        Whether each item that the user has judged for this query is right.
-    """
+    """Indexes a collection, and shows the items most like a query. Its state is in `model`."""
 
     def __init__(self, napari_viewer: napari.Viewer) -> None:
         super().__init__()
         self.viewer = unwrap(napari_viewer)
-        self.index: Index | None = None
-        self.marks: dict[int, bool] = {}
-        self._pending: PendingQuery | None = None
+        self.model = model = Workspace.of(self.viewer).part(Search)
         self.sources, self.strip, self.tabs = SourceBar(self.viewer), QueryStrip(), GalleryTabs()
         self.searches = JobRunner()
         self.size_slider = QSlider(Qt.Orientation.Horizontal, minimum=48, maximum=192, value=96)
         self.size_slider.setToolTip("Thumbnail size")
-        self.limit = QSpinBox(minimum=1, maximum=MOST_RESULTS, value=50, keyboardTracking=False)
+        self.limit = QSpinBox(minimum=1, maximum=MOST_RESULTS, keyboardTracking=False)
         self.limit.setSuffix(" results")
+        self.limit.setValue(model.limit)
         self.buttons: dict[str, QPushButton] = {}
+        self._next_row: int | None = None
         self._lay_out()
 
-        self.sources.changed.connect(self._on_index)
         self.sources.jobs.busy_changed.connect(self.tabs.show_building)
-        self.limit.valueChanged.connect(self._refresh)
+        self.sources.options.ranking_chosen.connect(self._on_ranking)
+        self.limit.valueChanged.connect(self._on_limit)
         self.tabs.currentChanged.connect(self._on_tab)
         for gallery in self.tabs.galleries:
             self.size_slider.valueChanged.connect(gallery.set_thumbnail_size)
             gallery.chosen.connect(self._on_chosen)
             gallery.opened.connect(self.buttons["Open"].click)
-        self._enable()
+        links = [
+            (model.index_changed, self._show_index),
+            (model.results_changed, self._show_results),
+            (model.duplicates_changed, self._show_duplicates),
+        ]
+        connect_while_open(self, links)
+        show_messages(self, self.viewer, self.searches)
+        for _, show in links:
+            show()
 
-    def search(
-        self,
-        query: Any,
-        limit: int | None = None,
-        right: Iterable[Any] = (),
-        wrong: Iterable[Any] = (),
-    ) -> None:
+    def search(self, query: Any, **options: Any) -> None:
         """Start a search, as `find_similar` describes."""
-        if (index := self.index) is None:
-            raise ValueError("There is nothing to search yet. Index a collection first.")
-        if limit is not None and not 1 <= limit <= MOST_RESULTS:
-            raise ValueError(f"The gallery shows 1 to {MOST_RESULTS:,} results, not {limit}.")
-        pending = query_from(self.viewer, index, query)
-        marks = {index.number(x): True for x in right} | {index.number(x): False for x in wrong}
-        self._pending = None
-        self.limit.setValue(limit or self.limit.value())
-        self._start(pending, marks)
+        self.searches.start(*find_similar.job(self.viewer, query, **options))
 
     def _lay_out(self) -> None:
         viewer, files = self.viewer, " ".join(f"*{suffix}" for suffix in SUFFIXES)
@@ -107,7 +85,7 @@ class SearchPanel(QWidget):
             ),
             self._button(
                 "Shape",
-                "The image under the selected shape, or the last one drawn",
+                "Find what is under the selected shape, or the last one drawn, inside the images",
                 lambda: self.search(current_shapes(viewer)),
             ),
             self._button("File…", "An image file", partial(self._search_file, f"Images ({files})")),
@@ -119,11 +97,12 @@ class SearchPanel(QWidget):
             self._button("Open", "Show it in the viewer (double-click)", self._open, "O"),
         ]
         export = self._button("Export…", "Save what this tab shows as CSV", self._export)
-        rows = [[self.sources], by, [self.strip], [self.tabs], on_item]
+        # Every control is above the galleries, which give way when a message needs room.
+        rows = [[self.sources], by, on_item, [self.size_slider, self.limit, export]]
         layout = QVBoxLayout(body := QWidget())
         layout.setContentsMargins(0, 0, 0, 0)
         layout.setSpacing(SPACING)
-        for widgets in (*rows, [self.size_slider, self.limit, export]):
+        for widgets in (*rows, [self.strip], [self.tabs]):
             row = QHBoxLayout()
             for widget in widgets:
                 row.addWidget(widget)
@@ -146,43 +125,56 @@ class SearchPanel(QWidget):
 
     @property
     def _item(self) -> Any:
-        """The number of the highlighted item, or None."""
-        card = None if self.tabs.gallery is None else self.tabs.gallery.current
-        return None if card is None else card.key
+        """The number of the highlighted item."""
+        self.model.need_index()
+        if self.tabs.gallery is None or (card := self.tabs.gallery.current) is None:
+            raise ValueError("Click a thumbnail first.")
+        return card.key
 
-    def _enable(self) -> None:
-        chosen = self._item is not None
-        states = dict.fromkeys(self.buttons, self.index is not None)
-        states |= dict.fromkeys(("More like this", "Open"), chosen)
-        states |= dict.fromkeys(("Right", "Wrong"), chosen and self._pending is not None)
-        for text, enabled in states.items():
-            self.buttons[text].setEnabled(enabled)
+    def _show_index(self) -> None:
+        if (index := self.model.index) is not None:
+            self.searches.cancel()
+            self.searches.say("")
+            self.strip.hide()
+            self.sources.show_index(index)
+            self.tabs.show_index(index)
+            self._on_tab()
 
-    def _on_index(self, index: Index) -> None:
-        self.searches.cancel()
-        self.searches.say("")
-        self.index, self._pending, self.marks = index, None, {}
-        self.strip.hide()
-        remove_previews(self.viewer, FRAME)
-        self.tabs.show_index(index)
-        self._on_tab()
+    def _show_results(self) -> None:
+        model, row, self._next_row = self.model, self._next_row, None
+        self.sources.options.show_ranking(model.rerank)
+        if (results := model.results) is None:
+            return
+        self.limit.setValue(model.limit)
+        thumbnail = model.need_index().thumbnail(results.query)
+        self.strip.show_query(results.name, thumbnail, results.explanation.weights)
+        self.tabs.show_results(results.explanation, results.marks)
+        if (gallery := self.tabs.gallery) is not None and gallery.cards:
+            gallery.scrollToTop()
+            if row is not None:  # so that the user can go on marking
+                gallery.choose(min(row, len(gallery.cards) - 1))
+
+    def _show_duplicates(self) -> None:
+        if self.model.duplicates is not None:
+            self.tabs.show_duplicates(self.model.duplicates)
 
     def _on_tab(self) -> None:
-        self._enable()
-        tabs, index = self.tabs, self.index
-        if index and tabs.currentWidget() is tabs.duplicates and tabs.table is None:
-            self.searches.start(lambda p: index.near_duplicates(progress=p), self._on_duplicates)
-
-    def _on_duplicates(self, groups: pd.DataFrame) -> None:
-        self.tabs.show_duplicates(groups)
-        if len(groups):
-            found = f"{counted(len(groups), 'image')} in {counted(groups.group.nunique(), 'group')}"
-            self.searches.say(f"Near-duplicates: {found}. Export… saves the list.")
+        is_open = self.tabs.currentWidget() is self.tabs.duplicates
+        if is_open and self.model.index and self.model.duplicates is None:
+            self.searches.start(*find_duplicates.job(self.viewer))
 
     def _on_chosen(self) -> None:
-        self._enable()
-        if self.index and "layer" in self.index.origin and self._item is not None:
-            self.searches.attempt(self._open)
+        if "layer" in self.model.need_index().origin and not self.searches.busy:
+            self.searches.attempt(lambda: show_result.job(self.viewer, self._item).run())
+
+    def _on_limit(self, limit: int) -> None:
+        if limit != self.model.limit:
+            self.model.limit = limit
+            self._repeat()
+
+    def _on_ranking(self, method: bool | PublishedMethod) -> None:
+        self.model.rerank = method
+        self._repeat({})
 
     def _search_item(self) -> None:
         self.search(self._item)
@@ -193,53 +185,31 @@ class SearchPanel(QWidget):
 
     def _mark(self, right: bool) -> None:
         """Mark the highlighted result, or take the same mark back."""
-        item, marks = self._item, dict(self.marks)
+        if self.model.results is None or self.tabs.gallery is None:
+            raise ValueError("Search first. Then mark the results that are right or wrong.")
+        if self.model.rerank is not True:
+            raise ValueError("Marks work with the automatic ranking. Choose it under Options.")
+        item, marks = self._item, dict(self.model.results.marks)
         if marks.pop(item, None) != right:
             marks[item] = right
-        if self._pending is not None and self.tabs.gallery is not None:
-            self._start(self._pending, marks, self.tabs.gallery.currentIndex().row() + right)
+        self._next_row = self.tabs.gallery.currentIndex().row() + right
+        self._repeat(marks)
 
-    def _refresh(self) -> None:
-        if self._pending is not None:
-            self._start(self._pending, self.marks)
-
-    def _start(self, pending: PendingQuery, marks: dict[int, bool], row: int | None = None) -> None:
-        """Search in the background, then highlight a row so that the user can go on marking."""
-        index, limit = self.index, self.limit.value()
-        assert index is not None
-        right, wrong = ([item for item in marks if marks[item] == kind] for kind in (True, False))
-
-        def work(progress: Progress) -> tuple[Query, Explanation]:
-            progress("Searching", 0, 0)
-            query = pending.encode()
-            return query, index.explain(query, limit, right=right, wrong=wrong)
-
-        def show(outcome: tuple[Query, Explanation]) -> None:
-            query, found = outcome
-            self._pending, self.marks = replace(pending, encode=lambda: query), marks
-            self.strip.show_query(pending.name, index.thumbnail(query), found.weights)
-            self.tabs.show_results(found, marks)
-            if (gallery := self.tabs.gallery) is not None and gallery.cards:
-                gallery.scrollToTop()
-                if row is not None:
-                    gallery.choose(min(row, len(gallery.cards) - 1))
-            self._enable()
-
-        self.searches.start(work, show)
+    def _repeat(self, marks: dict[int, bool] | None = None) -> None:
+        """Search by the same query again, with its marks or with others."""
+        if (results := self.model.results) is not None:
+            judged = results.marks if marks is None else marks
+            right, wrong = ([x for x in judged if judged[x] == kind] for kind in (True, False))
+            self.search(PendingQuery(results.name, lambda: results.query), right=right, wrong=wrong)
 
     def _open(self) -> None:
-        assert self.index is not None
-        if self.index.folder:
-            path = self.index.path_of(self._item)
-            self.searches.start(lambda _: read_image(path), partial(add_file, self.viewer, path))
-        elif "layer" in self.index.origin:
-            reveal(self.viewer, self.index, self._item)
-        else:
-            raise ValueError("This index was built from arrays, so there is no image to open.")
+        self.searches.start(*show_result.job(self.viewer, self._item))
 
     def _export(self) -> None:
         if (table := self.tabs.table) is None:
             raise ValueError("This tab has nothing to export yet.")
-        assert self.index is not None
-        name, folder = self.tabs.tabText(self.tabs.currentIndex()).lower(), self.index.folder
+        name, folder = (
+            self.tabs.tabText(self.tabs.currentIndex()).lower(),
+            self.model.need_index().folder,
+        )
         save_table(self.searches, table, name, folder and folder.parent)

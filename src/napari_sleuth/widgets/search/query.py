@@ -8,6 +8,7 @@ from qtpy.QtGui import QColor, QImage, QPainter, QPaintEvent
 from qtpy.QtWidgets import QWidget
 
 from ..gallery import SELECTED, plain_tooltip, to_qimage
+from .options import feature_word
 
 GAP = 6
 
@@ -27,10 +28,10 @@ class QueryStrip(QWidget):
         self, name: str, pixels: np.ndarray | None, weights: Mapping[str, float]
     ) -> None:
         """Show a query."""
-        self.name, self.weights = name, weights
+        self.name, self.weights = name, {feature_word(f): share for f, share in weights.items()}
         self._picture = None if pixels is None else to_qimage(pixels)
-        shares = "\n".join(f"{feature}: {weight:.0%}" for feature, weight in weights.items())
-        self.setToolTip(plain_tooltip(f"{name}\nEach feature's weight for this query:\n{shares}"))
+        shares = "\n".join(f"{feature}: {weight:.0%}" for feature, weight in self.weights.items())
+        self.setToolTip(plain_tooltip(f"{name}\nHow much each counts for this query:\n{shares}"))
         self.show()
         self.update()
 

@@ -1,73 +1,53 @@
 """The part of the Search panel that chooses a collection and builds its index."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import napari
 from napari.layers import Image, Shapes
-from qtpy.QtCore import Qt, Signal
+from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QGridLayout, QMenu, QPushButton, QWidget
 from superqt import QElidingLabel
 
 from ...files import PathLike, cache_folder
-from ...images import dinov2
 from ...progress import Progress
-from ...retrieval import Index, build_index, open_index
-from ...retrieval.describing.encoder import BUILT_IN, DEFAULT_FEATURES
+from ...retrieval import Index, open_index
+from ...retrieval.describing.encoder import BUILT_IN
 from ...samples.collection import write_collection
-from ...viewer.layers import default_image, own_layers
-from ...viewer.planes import unwrap
-from ...viewer.search.regions import shapes_of, slices_of, tiles_of
+from ...viewer.layers import own_layers
+from ...viewer.search.actions import index_images
+from ...viewer.search.model import Search
+from ...viewer.workspace import Workspace
 from ..controls import BOLD, SPACING, button
 from ..dialogs import ask_folder
 from ..gallery import plain_tooltip
 from ..jobs import JobRunner
+from .options import OptionsMenu
 
-FEATURE_LABELS = {
-    "bow": "BOW: the same details",
-    "vlad": "VLAD: similar details",
-    "gist": "GIST: layout and texture",
-    "hsv": "HSV: colours",
-    "dinov2": "DINOv2: meaning (downloads a model once)",
-}
 TILE_SIZES = (64, 128, 256, 512, 1024)
 
 
 class SourceBar(QWidget):
-    """Menus of collections and features. The panel shows the progress of the build, `jobs`.
-
-    `changed` is emitted with each index that is built or opened.
-    """
-
-    changed = Signal(object)
+    """Menus of collections and options. The panel shows the progress of the build, `jobs`."""
 
     def __init__(self, viewer: napari.Viewer) -> None:
         super().__init__()
-        self._viewer = viewer
-        self._repeat: Callable[[], None] | None = None
+        self._viewer, self._search = viewer, Workspace.of(viewer).part(Search)
         self.jobs = JobRunner()
-        self.summary = QElidingLabel()
+        self.summary = QElidingLabel("Nothing is indexed yet.")
         self.summary.setTextFormat(Qt.TextFormat.PlainText)
-        self.summary.hide()
-        self.menu, features = QMenu(self), QMenu(self)
+        self.summary.setWordWrap(False)
+        self.menu, self.options = QMenu(self), OptionsMenu(self)
         self.menu.aboutToShow.connect(self._fill_menu)
-        self.features = {name: features.addAction(FEATURE_LABELS[name]) for name in BUILT_IN}
-        for name, action in self.features.items():
-            action.setCheckable(True)
-            action.setChecked(name in DEFAULT_FEATURES)
-            action.triggered.connect(self._on_features)
-        if not dinov2.is_installed():
-            self.features["dinov2"].setText(dinov2.INSTALL_HINT)
-            self.features["dinov2"].setEnabled(False)
-        choose, tune = QPushButton("Collection"), QPushButton("Features")
+        self.options.build_changed.connect(self._on_options)
+        choose, tune = QPushButton("Collection"), QPushButton("Options")
         choose.setStyleSheet(BOLD)
         choose.setMenu(self.menu)
-        tune.setMenu(features)
+        tune.setMenu(self.options)
         tip = "Index what was added or changed, or resume a build."
         self.update_button = button("Update", tip, self._update, self.jobs).native
-        self.update_button.setEnabled(False)
 
         layout = QGridLayout(self)
         layout.setContentsMargins(0, 0, 0, 0)
@@ -76,37 +56,28 @@ class SourceBar(QWidget):
             layout.addWidget(widget, 0, place)
         layout.addWidget(self.summary, 1, 0, 1, 3)
 
-    def index(
-        self, source: Any, tile: int | None = None, image: Image | None = None, **options: Any
-    ) -> None:
-        """Start to index a source, as `index_images` describes."""
-        source = unwrap(source)
-        if isinstance(source, Index):
-            self.jobs.start(lambda _: source, self._on_opened)
-            return
-        collect: Callable[[Progress], Any]
-        if isinstance(source, Shapes):
-            image = unwrap(image or default_image(self._viewer))
-            collect = shapes_of(self._viewer, source, image)
-        elif isinstance(source, Image):
-            collect = (
-                tiles_of(self._viewer, source, tile) if tile else slices_of(self._viewer, source)
-            )
-        else:
-            collect = source if callable(source) else lambda _: source
-        checked = [name for name, action in self.features.items() if action.isChecked()]
-        features = options.pop("features", checked)
-
-        def build(progress: Progress) -> Index:
-            return build_index(collect(progress), features, progress=progress, **options)
-
-        self._set_repeat(partial(self.index, source, tile, image, **options))
-        self._check(features)
-        self.jobs.start(build, self._show)
+    def index(self, source: Any, **options: Any) -> None:
+        """Start to index a source with the ticked features, as `index_images` describes."""
+        options.setdefault("features", self.options.features)
+        self.options.show_features(options["features"])
+        self.jobs.start(*index_images.job(self._viewer, source, **options))
 
     def open(self, path: PathLike, folder: PathLike | None = None) -> None:
         """Start to open a saved index, whose images may have moved to `folder`."""
-        self.jobs.start(lambda _: open_index(path, folder=folder), self._on_opened)
+        self.jobs.start(lambda _: open_index(path, folder=folder), self._use)
+
+    def show_index(self, index: Index) -> None:
+        """Say what is indexed, and how."""
+        source = index.folder.name if index.folder else index.origin["name"]
+        self.summary.setText(f"{len(index):,} indexed: {source}")
+        self.summary.setToolTip(plain_tooltip(f"{index.folder or source}\nIndex: {index.path}"))
+        self.options.show_index(index)
+        self.update_button.setText("Locate…" if _has_moved(index) else "Update")
+        if _has_moved(index):
+            self.jobs.say("The images have moved. Press Locate to say where they are.")
+
+    def _use(self, index: Index) -> None:
+        index_images.job(self._viewer, index).run()
 
     def _fill_menu(self) -> None:
         self.menu.clear()
@@ -121,7 +92,7 @@ class SourceBar(QWidget):
                 self._offer(self.menu, f"Slices of “{layer.name}”", partial(self.index, layer))
             sizes = self.menu.addMenu(f"Tiles of “{layer.name}”".replace("&", "&&"))
             for size in TILE_SIZES:
-                self._offer(sizes, f"{size} pixels", partial(self.index, layer, size))
+                self._offer(sizes, f"{size} pixels", partial(self.index, layer, tile=size))
 
     def _offer(self, menu: QMenu, text: str, action: Callable[[], None]) -> None:
         entry = menu.addAction(text.replace("&", "&&"))
@@ -135,43 +106,28 @@ class SourceBar(QWidget):
         if path := ask_folder(self, "Folder that holds the index", cache_folder() / "indexes"):
             self.open(path)
 
-    def _locate(self, index: Index) -> None:
-        if folder := ask_folder(self, "Where the images are now"):
-            self.open(index.path, folder)
-
     def _update(self) -> None:
-        if self._repeat:
-            self._repeat()
+        index, request = self._search.index, self._search.request
+        if request is None and index and _has_moved(index):
+            if folder := ask_folder(self, "Where the images are now"):
+                self.open(index.path, folder)
+            return
+        if request is None and index and index.folder and set(index.features) <= set(BUILT_IN):
+            request = index.folder, {"path": index.path}
+        if request is None:
+            raise ValueError("There is no collection to update. Choose one under Collection.")
+        source, options = request[0], request[1] | {"features": self.options.features}
+        if index and isinstance(source, str | Path) and Path(source).resolve() == index.folder:
+            options["channels"] = self.options.channels
+        self.index(source, **options)
 
-    def _on_features(self) -> None:
-        if self._repeat:
-            self.jobs.say("Press Update to index with these features.")
+    def _on_options(self) -> None:
+        if self._search.index:
+            self.jobs.say("Press Update to index with these options.")
 
-    def _set_repeat(self, action: Callable[[], None] | None, text: str = "Update") -> None:
-        self._repeat = action
-        self.update_button.setEnabled(action is not None)
-        self.update_button.setText(text)
 
-    def _on_opened(self, index: Index) -> None:
-        self._set_repeat(None)
-        self._check([name for name in index.features if name in BUILT_IN] or DEFAULT_FEATURES)
-        if index.folder and not index.folder.is_dir():
-            self._set_repeat(partial(self._locate, index), "Locate…")
-            self.jobs.say("The images have moved. Press Locate to say where they are.")
-        elif index.folder and set(index.features) <= set(BUILT_IN):
-            self._set_repeat(partial(self.index, index.folder, path=index.path))
-        self._show(index)
-
-    def _check(self, features: Sequence[str]) -> None:
-        for name, action in self.features.items():
-            action.setChecked(name in features)
-
-    def _show(self, index: Index) -> None:
-        source = index.folder.name if index.folder else index.origin["name"]
-        self.summary.setText(f"{len(index):,} indexed: {source}")
-        self.summary.setToolTip(plain_tooltip(f"{index.folder or source}\nIndex: {index.path}"))
-        self.summary.show()
-        self.changed.emit(index)
+def _has_moved(index: Index) -> bool:
+    return index.folder is not None and not index.folder.is_dir()
 
 
 def _sample_folder(progress: Progress) -> Path:

@@ -11,7 +11,7 @@ from . import cards
 
 START = "Press Collection, and choose a folder, a layer or the sample."
 BUILDING = "The images will show here once they are indexed."
-NOT_YET = "The near-duplicates will be grouped here."
+NOT_YET = "Copies of the same image will be grouped here."
 NO_QUERY = "Choose an image and press “More like this”, or search by a layer, a shape or a file."
 
 
@@ -76,7 +76,7 @@ class GalleryTabs(QTabWidget):
         self.everything.set_cards(cards.AllCards(index), index.thumbnail)
         self.results.placeholder, self.duplicates.placeholder = NO_QUERY, NOT_YET
         self.skipped.setPlainText("\n\n".join(f"{f}\n{why}" for f, why in index.skipped.items()))
-        self.setTabText(self.indexOf(self.skipped), f"{len(index.skipped):,} skipped")
+        self.setTabText(self.indexOf(self.skipped), f"Skipped ({len(index.skipped):,})")
         self.setTabVisible(self.indexOf(self.skipped), bool(index.skipped))
         if self.currentWidget() is not self.duplicates:
             self.setCurrentWidget(self.everything)
@@ -87,7 +87,7 @@ class GalleryTabs(QTabWidget):
         self._tables |= {self.results: found.results, self.comparison: found.results}
         load = self._index.thumbnail
         self.results.placeholder = "The collection has no other items."
-        self.results.set_cards(cards.result_cards(found.results, marks, self._index), load)
+        self.results.set_cards(cards.result_cards(found, marks, self._index), load)
         self.plain.set_cards(cards.plain_cards(found.plain), load)
         self.diffused.set_cards(cards.moved_cards(found.results), load)
         if self.currentWidget() is not self.comparison:
@@ -97,7 +97,7 @@ class GalleryTabs(QTabWidget):
         """Show groups of near-duplicates."""
         assert self._index is not None
         self._tables[self.duplicates] = groups
-        self.duplicates.placeholder = "There are no near-duplicates."
+        self.duplicates.placeholder = "No image is a copy of another."
         self.duplicates.set_cards(cards.group_cards(groups), self._index.thumbnail)
 
     def _mirror(self) -> None:

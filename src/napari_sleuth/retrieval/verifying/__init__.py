@@ -1,0 +1,1 @@
+"""Checking that two pictures show the very same thing, by their geometry and their pixels."""
