@@ -58,7 +58,7 @@ def index(file, planted):
     from napari_sleuth.retrieval.collection import from_tiles
 
     path = file.with_suffix(".index")
-    seconds, built = timed(lambda: build_index(from_tiles("slide", Slide(file), CHUNK), path=path))
+    seconds, built = timed(lambda: build_index(from_tiles("slide", file, CHUNK), path=path))
     return seconds, peak_mb(), f"{len(built):,} tiles"
 
 

@@ -1,11 +1,16 @@
+import io
+
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from retrieval_helpers import clusters, cosine_distances, mean_ap, subjects
 from scipy.stats import norm
+from typer.testing import CliRunner
 
 from napari_sleuth import rerank
+from napari_sleuth.cli import app
 from napari_sleuth.retrieval import PublishedMethod
 from napari_sleuth.retrieval.ranking.published.diffusion import diffuse
 from napari_sleuth.retrieval.ranking.published.fusion import fused_graph, stationary
@@ -97,3 +102,11 @@ def test_it_searches_an_index(sample_index):
     assert subjects(results)[:5] == ["coffee"] * 5
     assert results["path"].nunique() == 99
     assert results["score"].is_monotonic_decreasing
+
+
+def test_the_command_line_offers_it(sample_index):
+    line = ["search", str(sample_index.path), "cell 1.jpg", "--published", "8"]
+    printed = pd.read_csv(io.StringIO(CliRunner().invoke(app, line).stdout))
+    expected = sample_index.search("cell 1.jpg", rerank=PublishedMethod(8))
+    assert list(printed["path"]) == list(expected["path"])
+    assert list(printed["path"]) != list(sample_index.search("cell 1.jpg")["path"])

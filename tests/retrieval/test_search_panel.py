@@ -70,7 +70,7 @@ def test_from_a_folder_to_a_table_with_mouse_and_keys(viewer, panel, photos, qtb
     qtbot.mouseClick(tabs.results.viewport(), LEFT, pos=centre(tabs.results, 0))
     qtbot.mouseDClick(tabs.results.viewport(), LEFT, pos=centre(tabs.results, 0))
     panel.searches.wait()
-    assert [f"{layer.name}.jpg" for layer in viewer.layers] == titles(tabs.results)[:1]
+    assert [layer.name for layer in viewer.layers] == titles(tabs.results)[:1]
 
     answer(monkeypatch, "getSaveFileName", (str(photos / "out.csv"), ""))
     qtbot.mouseClick(buttons["Export…"], LEFT)

@@ -142,7 +142,7 @@ CASES = [
     ("Slide", "chunk.zarr", lambda p: ome_zarr(p, 10**5, 10**5), "limit of 4 GB"),
     ("Slide", "side.zarr", lambda p: ome_zarr(p, 10**6 + 1, 512), "limit of 1,000,000 pixels"),
     (
-        "(lambda p: from_tiles(p, Slide(p), 16))",
+        "(lambda p: from_tiles(p, p, 16))",
         "a.zarr",
         lambda p: ome_zarr(p, 10**5, 512),
         "limit of 1,000,000",

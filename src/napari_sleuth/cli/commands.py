@@ -42,6 +42,7 @@ def index(
     ] = None,
     features: Annotated[str, Option(help="Separated by commas.")] = "bow,vlad,gist,hsv",
     tile: Annotated[int, Option(help="The side of a slide's tiles, in pixels.")] = 512,
+    channel: Channel = None,
     scheduler: Scheduler = None,
 ) -> None:
     """Index a folder or the tiles of a slide, or update its index. Prints where the index is.
@@ -51,16 +52,18 @@ def index(
       napari-sleuth index photos
       napari-sleuth index slide.ome.zarr --tile 256 -o slide.index
     """
-    from ..images.slides import Slide, is_slide
+    from ..images import as_image
+    from ..images.readers.zarr import is_zarr
     from ..retrieval import build_index
     from ..retrieval.collection import from_tiles
 
     with job(scheduler=scheduler) as progress:
         source: Any = images
-        if is_slide(images):
-            source = from_tiles(str(images.resolve()), Slide(images), tile, progress)
+        if images.is_file() or is_zarr(images):
+            name, image = str(images.resolve()), as_image(images)
+            source, channel = from_tiles(name, image, tile, channel or None, progress), None
         names = [name.strip().lower() for name in features.split(",")]
-        built = build_index(source, names, output, progress=progress)
+        built = build_index(source, names, output, channels=channel or None, progress=progress)
     for path, cause in built.skipped.items():
         say(f"Skipped {path}: {cause}")
     say(f"Indexed {len(built):,} images.")
@@ -73,6 +76,10 @@ def search(
     queries: Annotated[list[str], Argument(help="Image files, or the names of indexed items.")],
     limit: Annotated[int, Option("--limit", "-n", min=1, help="Results for each query.")] = 20,
     rerank: Annotated[bool, Option(help="Re-rank by fusion and diffusion.")] = True,
+    published: Annotated[
+        int | None,
+        Option(min=2, metavar="K", help="Re-rank as Yang, Matei and Davis do, with K neighbours."),
+    ] = None,
     output: Output = None,
     as_json: AsJson = False,
     report: Report = None,
@@ -86,12 +93,13 @@ def search(
     """
     import pandas as pd
 
-    from ..retrieval import open_index
+    from ..retrieval import PublishedMethod, open_index
     from .reports import write_search_report
 
     with job(output, report) as progress:
         opened = open_index(index)
-        results = opened.search_many(queries, limit, rerank, progress=progress)
+        method = rerank if published is None else PublishedMethod(published)
+        results = opened.search_many(queries, limit, method, progress=progress)
         tables = [
             table.assign(query=query, rank=range(1, len(table) + 1))
             for query, table in zip(queries, results, strict=True)

@@ -140,7 +140,7 @@ def from_slices(
 ) -> Collection:
     """Return every plane of an image."""
     slices = [
-        crop_item(f"slice {', '.join(map(str, position))}", image.plane(position, channels))
+        crop_item(_slice_name(position), image.plane(position, channels))
         for position in image.positions()
     ]
     return from_crops(f"slices of {name}", slices, progress)
@@ -150,16 +150,15 @@ def from_tiles(
     name: str, source: Any, size: int, channels: Channels = None, progress: Progress = silent
 ) -> Collection:
     """Return the square tiles of a plane, or of every plane of an image."""
-    is_stack = isinstance(source, Image) and source.axes
-    planes = (
-        [source.plane(at, channels) for at in source.positions()]
-        if is_stack
-        else [as_plane(source, channels)]
-    )
+    if isinstance(source, Image) and source.axes:
+        planes = {f" of {_slice_name(at)}": source.plane(at, channels) for at in source.positions()}
+    else:
+        planes = {"": as_plane(source, channels)}
+    boxes = tile_boxes(next(iter(planes.values())).shape, size, len(planes))
     crops = [
-        crop_item(f"{label} of slice {str(list(p.position))[1:-1]}" if is_stack else label, p, box)
-        for label, box in tile_boxes(planes[0].shape, size).items()
-        for p in planes
+        crop_item(tile + of_slice, plane, box)
+        for of_slice, plane in planes.items()
+        for tile, box in boxes.items()
     ]
     return from_crops(f"{size} px tiles of {name}", crops, progress)
 
@@ -182,11 +181,11 @@ def crop(plane: LazyPlane, box: Sequence[int]) -> LazyPlane:
     return coarse.crop(*map(slice, *window.tolist()))
 
 
-def tile_boxes(shape: tuple[int, ...], size: int) -> dict[str, tuple[int, ...]]:
+def tile_boxes(shape: tuple[int, ...], size: int, planes: int = 1) -> dict[str, tuple[int, ...]]:
     """Return each tile's name and box. The last ones move inwards, to have the full size."""
     if size < SMALLEST_TILE:
         raise ValueError(f"A tile must be at least {SMALLEST_TILE} pixels wide, not {size}.")
-    if (count := math.ceil(shape[0] / size) * math.ceil(shape[1] / size)) > MOST_TILES:
+    if (count := planes * math.ceil(shape[0] / size) * math.ceil(shape[1] / size)) > MOST_TILES:
         raise ValueError(f"{count:,} tiles are over the limit of {MOST_TILES:,}. Make them larger.")
     boxes = (
         (max(rows.stop - size, 0), max(columns.stop - size, 0), rows.stop, columns.stop)
@@ -212,6 +211,10 @@ def from_crops(name: str, crops: Sequence[Item], progress: Progress = silent) ->
     step = 2 ** np.floor(np.log2(high - low or 1)) / 4
     limits = [float(step * np.floor(low / step)), float(step * np.ceil(high / step))]
     return Collection(items, {"name": name, "dtype": dtypes[0], "limits": limits})
+
+
+def _slice_name(position: tuple[int, ...]) -> str:
+    return f"slice {', '.join(map(str, position))}"
 
 
 def _slice_of(stack: Any, number: int, channels: Channels) -> LazyPlane:

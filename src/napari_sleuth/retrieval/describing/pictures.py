@@ -9,7 +9,6 @@ import numpy as np
 
 from ...images import (
     ChannelChoice,
-    Image,
     IntensityRange,
     LazyPlane,
     as_image,
@@ -17,14 +16,12 @@ from ...images import (
     to_picture,
     to_rgb,
 )
-from ...images.colours import on_white
 from ...images.pictures import resize
 
 MOST_PIXELS = 272**2
 LEAST_PIXELS = 128**2
 MOST_PLANES = 4
 THUMBNAIL_SIDE = 192
-GROUND = 0.6  # the grey behind what is transparent, on which white drawings show as black ones do
 
 
 def sample_planes(source: Any) -> list[LazyPlane]:
@@ -53,7 +50,6 @@ def pictures_of(
 
     `limits` are the values shown as black and white. By default the planes share their own.
     """
-    planes = [replace(plane, image=_on_grey(plane.image)) for plane in planes]
     if limits is None and len(planes) > 1 and planes[0].dtype != np.uint8:
         level = planes[0].image.level_for(most_pixels)
         ranges = [intensity_range(replace(plane, level=level)) for plane in planes]
@@ -90,12 +86,3 @@ def decode_thumbnail(jpeg: np.ndarray) -> np.ndarray:
     if (pixels := cv2.imdecode(jpeg, cv2.IMREAD_COLOR)) is None:
         raise ValueError("A thumbnail in the index is damaged.")
     return cv2.cvtColor(pixels, cv2.COLOR_BGR2RGB)
-
-
-def _on_grey(image: Image) -> Image:
-    return replace(image, convert=_blend_with_grey) if image.convert is on_white else image
-
-
-def _blend_with_grey(pixels: np.ndarray) -> np.ndarray:
-    shade = ~pixels[..., -1] * np.float32(1 - GROUND)
-    return on_white(pixels) - shade.astype(pixels.dtype)[..., None]
