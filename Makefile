@@ -11,7 +11,7 @@ ifeq ($(shell uname),Linux)
 XVFB := xvfb-run --auto-servernum --server-args="-screen 0 1366x768x24"
 endif
 
-.PHONY: demo test test-deep lint docs system
+.PHONY: demo test test-deep lint docs wheels system
 
 demo: $(VENV)/.installed
 	@if [ -n "$$DISPLAY$$WAYLAND_DISPLAY" ] || [ -z '$(XVFB)' ]; then \
@@ -38,6 +38,9 @@ lint: $(VENV)/.installed
 docs: $(VENV)/.installed
 	$(BIN)/uv pip install --quiet --python $(BIN)/python --requirement pyproject.toml --extra docs
 	$(BIN)/sphinx-build --quiet --fresh-env --fail-on-warning docs build/docs
+
+wheels: $(VENV)/.installed
+	$(BIN)/python .ci/wheels.py
 
 $(VENV)/.installed: pyproject.toml | system
 	$(PYTHON) -m venv $(VENV)
