@@ -15,10 +15,12 @@ def opencv(case, folder):
 
 
 def watershed(folder):
-    from objects import otsu_watershed, paint
+    from objects import paint
+    from objects import watershed as learn
 
     image, outlines = outlined(folder)
-    return partial(otsu_watershed, image, paint(outlines[:EXAMPLES], image.shape[:2]))
+    given = paint(outlines[:EXAMPLES], image.shape[:2])
+    return lambda: learn([image], [given], [0 * given])(image)
 
 
 def train(name, folder, count=None):

@@ -35,7 +35,7 @@ def ridge(distance, width):
 
 def family(rng):
     """Return a function that draws the vertices of one of a kind of shape, of about size one."""
-    kind = rng.choice(["blob", "polygon", "rod", "worm", "star"], p=[0.4, 0.08, 0.17, 0.13, 0.22])
+    kind = rng.choice(["blob", "polygon", "rod", "worm", "star"], p=[0.42, 0.06, 0.15, 0.1, 0.27])
     stretch, rough = between(rng, 0.05, 0.9), between(rng, 0.01, 0.22)
     corners, blunt, length = rng.integers(3, 7), rng.choice([2, 2, 4, 12]), rng.random()
 
@@ -75,12 +75,13 @@ def arrange(rng, side, radius):
     long, frame = kind in ("rod", "worm"), 70
     labels = np.zeros((side + 2 * frame,) * 2, np.int32)
     claim, layers = np.zeros((2, *labels.shape), np.float32)
-    variety = between(rng, 0.04, 0.15 if long else 0.55)
+    variety = between(rng, 0.04, 0.15) if long else between(rng, 0.07, 0.75)
     cover, clumping = rng.choice([0.1, 0.2, 0.35, 0.5, 0.7, 1.0]), rng.choice([0, 0.6, 0.95])
     overlap = between(rng, 0.02, 0.25 if long else 0.45)
     squeezed, aligned = rng.random() < 0.7, rng.random() < (0.65 if long else 0.2)
     headings = noise(rng, len(labels), 70) * 0.7 + rng.uniform(0, 7)
     count = int(np.clip(cover * side**2 / (np.pi * radius**2 * (1.6 if long else 1)), 3, 500))
+    count = int(count / np.exp(variety**2))
     sizes = radius * np.exp(rng.normal(0, variety, count).clip(-1.1, 1.3))
     placed = []
     for size in np.sort(sizes)[::-1] if squeezed else sizes:
@@ -181,6 +182,18 @@ class Anatomy:
             return np.maximum(field - rng.uniform(0.5, 1.5), 0) * rng.choice([-3, 3])
         return 1.5 - 2 * abs(field) if kind == 1 else field
 
+    def stroma(self, rng):
+        """Return the tissue between objects: fibres, lumps and gaps."""
+        grain = between(rng, 3, 14)
+        field = noise(rng, self.side, grain) + 0.5 * noise(rng, self.side, grain / 2.5)
+        if rng.random() < 0.5:
+            grid = np.indices(field.shape, np.float32)
+            bend = noise(rng, self.side, 50) * 12
+            field = ndimage.map_coordinates(
+                field, [grid[0] / 4, grid[1] + bend], order=1, mode="mirror"
+            )
+        return np.tanh(field * between(rng, 0.7, 3) + rng.normal(0, 0.7))
+
     def patchy(self, rng, most):
         return np.exp(noise(rng, self.side, between(rng, 5, 25)) * rng.uniform(0, most))
 
@@ -188,7 +201,7 @@ class Anatomy:
 def render(rng, parts, style=None):
     """Return one channel of a scene, in one of the styles of light and electron microscopy."""
     styles = ["solid", "membrane", "sheath", "phase", "relief", "grain", "nuclei"]
-    style = style or rng.choice(styles[:6], p=[0.38, 0.11, 0.09, 0.2, 0.15, 0.07])
+    style = style or rng.choice(styles[:6], p=[0.36, 0.13, 0.08, 0.23, 0.14, 0.06])
     side, inside = parts.side, parts.inside
 
     def sometimes(chance, low, high):
@@ -196,6 +209,9 @@ def render(rng, parts, style=None):
 
     dome = [inside, parts.level ** between(rng, 0.25, 1.2), np.tanh(parts.depth / 2)]
     body = dome[rng.integers(3)] * parts.each(rng, between(rng, 0.03, 0.45))
+    if style in ("phase", "relief") and rng.random() < 0.5:
+        # A cell that spreads is thick round its nucleus, and thin at its edge.
+        body = body * (0.4 + 1.5 * blur(parts.nucleus, 2.5)) * parts.patchy(rng, 0.6)
     body = body * parts.patchy(rng, 0.3) * np.maximum(parts.layers, 1) ** rng.uniform(0, 0.7)
     rim = ridge(parts.depth + parts.away, between(rng, 0.8, 2.2)) * parts.patchy(rng, 0.8)
     rim = rim * (1 + parts.contact * rng.uniform(-0.7, 0.7)) * parts.each(rng, 0.2)
@@ -213,7 +229,7 @@ def render(rng, parts, style=None):
         image += blur(body, between(rng, 3, 12)) * sometimes(0.4, 0.2, 1) * rng.choice([-1, 1])
     elif style == "membrane":
         image = body * rng.normal(0, 0.25) - rim + organelles * 0.7 + clutter * 0.6
-        image += grain * between(rng, 0.03, 0.3)
+        image += grain * between(rng, 0.03, 0.35) - (1 - inside) * sometimes(0.4, 0.2, 1)
     elif style == "sheath":
         width = between(rng, 1.5, 6) * parts.each(rng, 0.25)
         coat = np.clip(width - parts.away, 0, 1) * (1 - inside) * parts.patchy(rng, 0.3)
@@ -236,18 +252,22 @@ def render(rng, parts, style=None):
     strength = np.sqrt((image[parts.away < 2] ** 2).mean()) if inside.any() else 0.1
     ground = parts.texture(rng, 1.5, 14) * parts.patchy(rng, 0.6) * sometimes(0.6, 0.03, 0.4)
     image = image / (strength + 1e-3) + ground * (1 - inside * rng.uniform(0.3, 1))
+    if style in ("solid", "sheath") and rng.random() < 0.35:
+        image += parts.stroma(rng) * between(rng, 0.15, 0.55) * (1 - inside)
     image = image * np.exp(noise(rng, side, 80) * rng.uniform(0, 0.35))
     image += noise(rng, side, between(rng, 30, 120)) * sometimes(0.6, 0.05, 0.6)
-    image = blur(image, between(rng, 0.4, 1.4))
+    image = blur(image, between(rng, 0.3, 1.3))
     if rng.random() < 0.3:
         image = np.tanh(image * rng.uniform(0.3, 0.8) + rng.normal(0, 0.4)) * 1.7
-    return image + noise(rng, side, rng.choice([1, 1, 1.5, 2])) * between(rng, 0.015, 0.35)
+    return image + noise(rng, side, rng.choice([1, 1, 1.5, 2])) * between(rng, 0.01, 0.28)
 
 
 def scene(rng, side=160):
     """Return three views of the same objects, three channels of one view, and the labels."""
     radius = RADIUS * between(rng, 0.7, 1.35)
     labels, layers = arrange(rng, side, radius)
+    if rng.random() < 0.03:
+        labels, layers = 0 * labels, 0 * layers
     parts = Anatomy(rng, labels, layers, radius)
     views = np.dstack([render(rng, parts) for _ in range(3)])
     channels = views.copy()

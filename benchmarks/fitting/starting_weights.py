@@ -1,4 +1,4 @@
-"""Learn the finder's starting weights from generated scenes. It takes about an hour of one core."""
+"""Learn the finder's starting weights from generated scenes. It takes twenty minutes of one core."""
 
 import argparse
 from pathlib import Path
@@ -11,7 +11,7 @@ from napari_sleuth.finder.exposure import flatten, polarity, squash
 from napari_sleuth.finder.lessons import Lesson
 from napari_sleuth.finder.targets import DOWN, MAPS, RIM, draw_targets, loss_gradient, to_maps
 
-SIDE, CROPS, POOL = 80, 6, 600
+SIDE, CROPS, POOL = 80, 6, 400
 
 
 def lessons(rng):
@@ -37,14 +37,13 @@ def crop(rng, lesson):
     return pixels * between(rng, 0.45, 1.4) + rng.normal(0, 0.15), targets, weights
 
 
-def learn(steps, seed, path, start):
+def learn(steps, seed, path):
     rng = np.random.default_rng(seed)
     weights = {
         name: rng.normal(0, (len(shape) / 2 / np.prod(shape[:-1])) ** 0.5 * 0.8, shape)
         * (len(shape) > 1)
         for name, shape in network.shapes(3, MAPS).items()
     }
-    weights = np.load(start) if start else weights
     optimiser = network.Optimiser({k: v.astype(np.float32) for k, v in weights.items()}, True)
     pool, errors = [lessons(rng) for _ in range(POOL // 4)], []
     for step in range(1, steps + 1):
@@ -65,8 +64,7 @@ def learn(steps, seed, path, start):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("output", type=Path)
-    parser.add_argument("--steps", type=int, default=40_000)
+    parser.add_argument("--steps", type=int, default=16_000)
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--start", type=Path, help="weights to go on from")
     arguments = parser.parse_args()
-    learn(arguments.steps, arguments.seed, arguments.output, arguments.start)
+    learn(arguments.steps, arguments.seed, arguments.output)

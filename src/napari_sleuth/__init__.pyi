@@ -1,7 +1,7 @@
 from .finder import Finder as Finder
 from .finder import load_finder as load_finder
+from .finder import outline_objects as outline_objects
 from .finder import train_finder as train_finder
-from .finder.rays import outline_objects as outline_objects
 from .formats import read_boxes as read_boxes
 from .formats import write_boxes as write_boxes
 from .images import Image as Image

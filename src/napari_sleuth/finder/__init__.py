@@ -2,6 +2,6 @@
 
 from .model import Finder, load_finder
 from .storage import SUFFIX
-from .training import outline_objects, train_finder
+from .training import compile_kernels, outline_objects, train_finder
 
-__all__ = ["SUFFIX", "Finder", "load_finder", "outline_objects", "train_finder"]
+__all__ = ["SUFFIX", "Finder", "compile_kernels", "load_finder", "outline_objects", "train_finder"]

@@ -16,7 +16,7 @@ from ..files import PathLike, atomic_write
 from ..images import ChannelChoice
 from ..objects import from_vertices, paint, to_vertices
 from ..objects.table import DEFAULT_THRESHOLD
-from ..parallel import parallel_map
+from ..parallel import one_blas_thread, parallel_map
 from ..progress import Progress, silent, track
 from . import network, scoring, storage
 from .candidates import Regions, choose, propose
@@ -108,9 +108,10 @@ class Finder:
         work = partial(self._find_in, resized.exposure(), threshold)
         cores = list(_cores(resized.shape))
         tiles = (self._tile(resized, core, self._margin, known, plane.in_memory) for core in cores)
-        found = parallel_map(work, tiles) if cores[1:] else map(work, tiles)
+        found = parallel_map(work, tiles if cores[1:] else list(tiles))
         return _joined(list(track(found, "Finding", progress, len(cores))))
 
+    @one_blas_thread()
     def outline_at(self, image: Any, point: ArrayLike, *, known: Any = ()) -> pd.DataFrame:
         """Outline the object at a (row, column) point, however doubtful it is.
 

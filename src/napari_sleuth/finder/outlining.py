@@ -16,7 +16,9 @@ def trace(labels: np.ndarray, inside: np.ndarray, holes: bool) -> np.ndarray:
     kept = np.diff(owners, prepend=-1) > 0
     if holes:
         kept |= shapely.area(shapely.polygons(rings)) >= SMALLEST_HOLE
-    corners, ring = shapely.get_coordinates(shapely.segmentize(rings[kept], 1.0001), False, True)
+    corners, ring = shapely.get_coordinates(
+        shapely.segmentize(rings[kept], 1.0001), return_index=True
+    )
     joined = ring[1:] == ring[:-1]
     middles, steps = (corners[1:] + corners[:-1])[joined] / 2, np.diff(corners, axis=0)[joined]
     outward = steps[:, ::-1] * (1, -1)
@@ -26,7 +28,9 @@ def trace(labels: np.ndarray, inside: np.ndarray, holes: bool) -> np.ndarray:
     shift = (inside[here] - 0.5) / np.where(free, inside[here] - inside[there], 1) - 0.5
     points = middles + outward * (free * shift.clip(-0.45, 0.45))[:, None]
     rings = shapely.linearrings(points, indices=ring[1:][joined])
-    polygons = shapely.simplify(shapely.polygons(rings, indices=owners[kept]), 0.08, False)
+    polygons = shapely.simplify(
+        shapely.polygons(rings, indices=owners[kept]), 0.08, preserve_topology=False
+    )
     broken = ~shapely.is_valid(polygons) | shapely.is_empty(polygons)
     polygons[broken] = pieces[broken]
     return polygons

@@ -9,9 +9,11 @@ import pandas as pd
 import shapely
 
 from ..images import ChannelChoice, as_plane
+from ..objects import paint
+from ..parallel import one_blas_thread
 from ..progress import Progress, silent, track
 from . import network
-from .candidates import Regions
+from .candidates import Regions, propose
 from .description import Description, describe
 from .examples import Marks, Page, block_for, evenly, read_marks, to_page, windows
 from .exposure import Contrast, Resized, polarity
@@ -19,12 +21,13 @@ from .lessons import practise
 from .model import Finder
 from .scoring import fitted
 from .storage import MOST_CHANNELS, MOST_CLASSES, MOST_EXAMPLES
-from .targets import MAPS, map_count
+from .targets import MAPS, draw_targets, map_count
 
 MOST_PIXELS = 6 * 2**20  # of the resized images that are learned from
 STEPS, MOST_STEPS = 60, 600
 
 
+@one_blas_thread()
 def train_finder(
     images: Sequence[Any],
     outlines: Sequence[Any],
@@ -111,6 +114,15 @@ def outline_objects(image: Any, outlines: Any, *, progress: Progress = silent) -
     plane = as_plane(image)
     finder = train_finder([plane], [outlines], progress=progress)
     return finder.find(plane, known=outlines, progress=progress).drop(columns="class")
+
+
+def compile_kernels() -> None:
+    """Have numba compile, or load from its cache, everything that a finder needs."""
+    pixels, labels = np.zeros((48, 48, 1), np.float32), np.pad(np.ones((16, 16), np.int32), 16)
+    maps, backward = network.run(_starting_weights(1, 1), pixels[None], learning=True)
+    backward(maps)
+    describe(propose(draw_targets(labels), labels.size)[0], pixels, maps[0])
+    paint([shapely.box(0, 0, 2, 2)], labels.shape)
 
 
 def _read(
