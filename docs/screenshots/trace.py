@@ -10,11 +10,12 @@ from skimage import data
 
 import napari_sleuth as sleuth
 from napari_sleuth.widgets.docks import open_panel
+from napari_sleuth.widgets.results import open_results
 
 IMAGES = Path(__file__).parents[1] / "images"
 
 
-def save(viewer, name):
+def save(name):
     QTest.qWait(1200)
     picture = Image.fromarray(viewer.screenshot(canvas_only=False, flash=False)).convert("RGB")
     picture.save(IMAGES / f"{name}.jpg", quality=88)
@@ -30,35 +31,41 @@ def draw(tool, clicks, cursor):
         tool.wait()
 
 
-def show(viewer, pixels, name):
-    panel = open_panel(viewer, "Trace")
-    panel.stop()
+def show(pixels, name):
+    viewer.layers.clear()
+    QTest.qWait(200)
     viewer.layers.clear()
     viewer.add_image(pixels, name=name)
-    panel.jobs.wait()
-    QTest.qWait(200)
     viewer.reset_view()
-    return panel
+
+
+def press(text):
+    panel.outline_actions.buttons[text].native.click()
+    panel.jobs.wait()
 
 
 viewer = napari.Viewer()
 viewer.window.resize(1280, 740)
+panel = open_panel(viewer, "Trace")
 
-show(viewer, data.coffee(), "coffee")
+show(data.coffee(), "coffee")
 draw(sleuth.trace(viewer), [(110, 172), (18, 290)], (150, 398))
-save(viewer, "trace-wire")
+save("trace-wire")
 
-show(viewer, data.coins(), "coins")
-sleuth.outline_rest(viewer, shapes=sleuth.add_contour(viewer, [(156, 347), (217, 347)]))
-save(viewer, "trace-rest")
-open_panel(viewer, "Trace").outline_actions.measure()
-save(viewer, "trace-measure")
-viewer.window.remove_dock_widget(viewer.window.dock_widgets["Measurements"])
+show(data.coins(), "coins")
+sleuth.add_contour(viewer, [(156, 347), (217, 347)])
+press("Outline the rest")
+save("trace-rest")
+press("Measure")
+(results := open_results(viewer)).wait()
+viewer.reset_view()
+save("trace-measure")
+viewer.window.remove_dock_widget(results)
 
 viewer.theme = "light"
-panel = show(viewer, data.retina()[250:750, 150:800], "retina")
+show(data.retina()[250:750, 150:800], "retina")
 draw(sleuth.trace(viewer, feature="dark ridge", closed=False), [(360, 75)], (110, 630))
 panel.more.setChecked(True)
 panel.costs.switch.value = True
-save(viewer, "trace-costs")
+save("trace-costs")
 viewer.close()

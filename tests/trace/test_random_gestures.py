@@ -14,7 +14,7 @@ points = st.tuples(st.integers(-2, 13), st.integers(-2, 16)).map(
     lambda p: (0, 10 * p[0], 10 * p[1])
 )
 modifiers = st.sampled_from([(), (), ("Shift",), ("Control",)])
-KEYS = ["Enter", "Shift-Enter", "Backspace", "Escape", "Control-Z"]
+KEYS = ["Enter", "Shift-Enter", "Backspace", "Escape"]
 
 
 class Gestures(RuleBasedStateMachine):
@@ -58,6 +58,15 @@ class Gestures(RuleBasedStateMachine):
     @rule(name=st.sampled_from(KEYS))
     def key(self, name):
         self.mouse.key(name)
+
+    @rule()
+    def undo_and_redo(self):
+        self.mouse.key("Escape")
+        before = [data.tolist() for data in self.target.data]
+        if self.tool.view.objects.history.undo_name:
+            self.mouse.key("Control-Z")
+            self.mouse.key("Control-Shift-Z")
+        assert sorted(data.tolist() for data in self.target.data) == sorted(before)
 
     @rule(index=st.integers(0, 1), zoom=st.sampled_from([0.3, 2, 20]))
     def navigate(self, index, zoom):

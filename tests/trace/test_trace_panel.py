@@ -18,6 +18,7 @@ from napari_sleuth.viewer.trace.tracing import TraceTool
 from napari_sleuth.viewer.warming import shapes_compiled
 from napari_sleuth.viewer.workspace import Workspace
 from napari_sleuth.widgets.docks import open_panel
+from napari_sleuth.widgets.results import open_results
 
 LEFT, NONE = Qt.MouseButton.LeftButton, Qt.MouseButton.NoButton
 
@@ -100,11 +101,9 @@ def test_trace_edit_and_fill_with_the_mouse(window, qtbot):
     assert "live-wire" not in window.viewer.layers
 
     panel.outline_actions.buttons["Measure"].native.click()
-    panel.jobs.wait()
-    result = window.viewer.window.dock_widgets["Measurements"]
-    assert result.table["area"].tolist() == shapes.features["area"].tolist()
+    result = open_results(window.viewer)
+    assert result.wait()["area (px²)"].tolist() == pytest.approx(shapes.features["area"].tolist())
     result.view.selectRow(0)
-    result.jobs.wait()
     assert view.center[-2:] == pytest.approx(window.image.data_to_world((60, 70)), abs=2)
 
 

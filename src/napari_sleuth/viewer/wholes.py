@@ -16,11 +16,13 @@ from .jobs import Job, console_line, counted
 from .objects.shapes import ShapesView
 from .objects.targets import with_objects
 from .objects.tracks import show_tracks
+from .showing import look_at
 from .workspace import Workspace
 
 if TYPE_CHECKING:
     from ..linking import Wholes
 
+OBJECT_SHARE = 0.15
 Axis = Literal["z", "t"] | None
 # In a Shapes layer's metadata: the axis that the user has said its objects run along.
 ALONG = "sleuth linked along"
@@ -98,6 +100,16 @@ def show_links(view: ShapesView, wholes: "Wholes", numbers: Callable[[int], int]
     if all(links.axis == "t" for links in wholes.stacks.values()):
         lineage = (pair for links in wholes.stacks.values() for pair in links.parents.items())
         show_tracks(view, wholes.along, {numbers(a): numbers(b) for a, b in lineage})
+
+
+def show_whole(view: ShapesView, number: int) -> None:
+    """Select the outlines of a whole object, and go to the middle one."""
+    outlines = sorted((x for x in view.objects if x.number == number), key=lambda x: x.plane)
+    if not outlines or view.viewer is None:
+        raise ValueError("That object has changed. List the whole objects again.")
+    view.objects.selected = [each.id for each in outlines]
+    (vertices,) = view.grid.write([outlines[len(outlines) // 2]], view.layer, view.world)
+    look_at(view.viewer, view.layer, vertices, OBJECT_SHARE)
 
 
 def _along(viewer: ViewerModel, shapes: Shapes | None, axis: Axis) -> ShapesView:

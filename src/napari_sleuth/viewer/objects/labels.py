@@ -13,7 +13,7 @@ from napari.layers import Labels
 
 from ...objects import Object, from_labels, paint
 from ...objects.raster import Window
-from ...progress import Progress, track
+from ...progress import Progress, silent, track
 from ..jobs import Job, Steps
 from ..planes import placement, transfer
 from .grid import PLACEMENT, Slice, copy_placement
@@ -83,26 +83,15 @@ class LabelsView:
 
     def filling(self) -> Job:
         """Return the job that paints every object afresh, as one step of the layer's undo."""
-        data, before, after = self.layer.data, self._painted, self._locate()
-
-        def work(progress: Progress) -> tuple[set[int], list[Stroke]]:
-            whole = {where: _whole(data, where) for where in (*before, *after)}
-            others = data.copy() if isinstance(data, np.ndarray) else np.array(data)
-            for where in track(list(before), "Filling", progress):
-                plane = others[where.key]
-                plane[plane == _raster(before[where], whole[where])] = 0
-            if taken := set(np.unique(others[others > 0]).tolist()):
-                return taken, []
-            return taken, list(self._strokes(before, after, whole.items(), progress))
+        before, after = self._painted, self._locate()
 
         def finish(plan: tuple[set[int], list[Stroke]]) -> Steps:
+            if self._painted is not before or self._locate() != after:  # edited meanwhile
+                plan = self._plan(self._painted, self._locate())
             taken, strokes = plan
-            if taken or self._painted is not before or self._locate() != after:
-                before_now = self._painted
+            if taken:
                 self._renumber(taken)
-                now = self._locate()
-                windows = [(where, _whole(data, where)) for where in (*before_now, *now)]
-                strokes = list(self._strokes(before_now, now, windows))
+                _, strokes = self._plan(self._painted, self._locate())
             self._painted, self._busy = self._locate(), True
             try:
                 with self.layer.block_history():
@@ -115,7 +104,20 @@ class LabelsView:
             self.update()
             return self.layer
 
-        return Job(work, finish)
+        return Job(partial(self._plan, before, after), finish)
+
+    def _plan(
+        self, before: Painted, after: Painted, progress: Progress = silent
+    ) -> tuple[set[int], list[Stroke]]:
+        """Return the labels that came from elsewhere, and the strokes that paint all objects."""
+        data = self.layer.data
+        whole = {where: _whole(data, where) for where in (*before, *after)}
+        others = np.array(data)
+        for where in track(list(before), "Filling", progress):
+            plane = others[where.key]
+            plane[plane == _raster(before[where], whole[where])] = 0
+        taken = set(np.unique(others[others > 0]).tolist())
+        return taken, list(self._strokes(before, after, whole.items(), progress))
 
     def _locate(self) -> Painted:
         grid, located = self._source.grid, defaultdict[Slice, dict](dict)
@@ -137,7 +139,7 @@ class LabelsView:
         before: Painted,
         after: Painted,
         windows: Iterable[tuple[Slice, Window]],
-        progress: Progress = lambda *_: None,
+        progress: Progress = silent,
     ) -> Iterator[Stroke]:
         """Yield the pixels that must change in some windows, and their new labels."""
         data = self.layer.data

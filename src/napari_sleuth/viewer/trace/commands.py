@@ -9,7 +9,7 @@ from napari.layers import Shapes
 from numpy.typing import ArrayLike
 
 from ...livewire.contours import Contour
-from ..objects.targets import chosen, for_drawing
+from ..objects.targets import chosen, for_drawing, with_objects
 from ..tools import Tools
 from ..workspace import Workspace
 from .contours import to_object
@@ -49,6 +49,8 @@ def trace(
     tools = Workspace.of(viewer).part(Tools)
     tools.stop()
     tools.configure(**settings)
+    if edit:
+        with_objects(viewer, image, target)
     return tools.start(EditTool if edit else TraceTool, image, target)
 
 

@@ -34,9 +34,6 @@ class EditTool(MouseTool):
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
-        if not self.view.objects.accepted():
-            self.stop()
-            raise ValueError("There are no outlines to edit. Trace one first.")
         self._last_pointer: Pointer | None = None
         self._dragging = False
 

@@ -152,15 +152,16 @@ class MouseTool(ABC):
         """Put away the gesture in progress, without waiting."""
 
     def _history_keys(self) -> dict[Any, Callable[[], None]]:
-        def travel(where: Callable[[ViewerModel], None]) -> None:
-            where(self.viewer)
-            self._preview.show(None)
-
         # Ctrl, or ⌘ on a Mac.
         return {
-            KeyMod.CtrlCmd | KeyCode.KeyZ: partial(travel, undo),
-            KeyMod.CtrlCmd | KeyMod.Shift | KeyCode.KeyZ: partial(travel, redo),
+            KeyMod.CtrlCmd | KeyCode.KeyZ: partial(self._travel, undo),
+            KeyMod.CtrlCmd | KeyMod.Shift | KeyCode.KeyZ: partial(self._travel, redo),
         }
+
+    def _travel(self, through_history: Callable[[ViewerModel], None]) -> None:
+        self._worker.wait(self._patience)
+        through_history(self.viewer)
+        self._preview.show(None)
 
     def _attempt(self, action: Callable[[], object]) -> None:
         try:

@@ -13,6 +13,7 @@ from ...livewire import LiveWire
 from ...progress import Progress
 from ..objects.targets import for_drawing
 from ..planes import Plane
+from ..workspace import undo
 from .contours import objects_on, to_contour, to_object
 from .draft import Draft, Finished
 from .pointer import Pointer, is_drag
@@ -62,6 +63,12 @@ class TraceTool(MouseTool):
             "Delete": self.undo,
             "Escape": self.cancel,
         }
+
+    def _travel(self, through_history: Callable[[Any], None]) -> None:
+        if not self._draft.started:
+            super()._travel(through_history)
+        elif through_history is undo:  # in the middle of an outline, the last action is an anchor
+            self.undo()
 
     def _on_move(self, pointer: Pointer) -> None:
         self._worker.outdate()

@@ -4,20 +4,22 @@ from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
+import pandas as pd
 from napari.layers import Image, Shapes
 
 from ...viewer.finding import open_finder, outline_rest, save_finder
 from ...viewer.jobs import Job, counted
-from ...viewer.objects.measuring import fill_labels, measuring
+from ...viewer.objects.measuring import fill_labels
 from ...viewer.objects.targets import with_objects
+from ...viewer.results import Results
 from ...viewer.tools import Tools
 from ...viewer.trace.carrying import carry, fill_between
 from ...viewer.trace.exchange import open_outlines, saving
-from ...viewer.wholes import link_outlines, measure_wholes
+from ...viewer.wholes import link_outlines, measure_wholes, save_tracks, show_whole
 from ...viewer.workspace import Workspace
 from ..controls import ALL_SLICES, THIS_SLICE, button, chooser, column, row
-from ..dialogs import ask_file, ask_where, folder_of
-from ..tables import ResultTable
+from ..dialogs import ask_file, ask_folder, ask_where, folder_of
+from ..results import open_results
 
 if TYPE_CHECKING:
     from .panel import TracePanel
@@ -92,16 +94,25 @@ class OutlineActions:
         job = measure_wholes.job(self._viewer, self._panel.target, self.along.value)
         self._start(job, self._show_wholes)
 
-    def _show_wholes(self, table: Any) -> None:
-        self._show("Whole objects", table)
+    def _show_wholes(self, table: pd.DataFrame) -> None:
+        plane, view = with_objects(self._viewer, **self._layers)
+        Results.of(self._viewer).show(
+            table,
+            title=f"Whole objects in {view.layer.name}",
+            visit=lambda row: show_whole(view, row["whole"]),
+            folder=folder_of(plane.layer),
+            actions={"Save tracks…": self._save_tracks} if "parent" in table else {},
+        )
+        open_results(self._viewer)
+
+    def _save_tracks(self) -> None:
+        if folder := ask_folder(self._panel, "An empty folder, for the Cell Tracking Challenge"):
+            self._start(save_tracks.job(self._viewer, folder, self._panel.target))
 
     def _measure(self) -> None:
         plane, view = with_objects(self._viewer, **self._layers)
-        self._start(measuring(view.layer, plane.layer), partial(self._show, "Measurements"))
-
-    def _show(self, title: str, table: Any) -> None:
-        nothing = Job(lambda _: None, lambda _: None)
-        ResultTable(self._viewer, title, "", table, lambda _: nothing, title, None)
+        Results.of(self._viewer).follow_view(view, folder=folder_of(plane.layer))
+        open_results(self._viewer)
 
     def _fill(self) -> None:
         Workspace.of(self._viewer).part(Tools).stop()
