@@ -95,9 +95,11 @@ def test_the_rest_become_contours_labels_and_a_table(rng):
     assert table["area"].sum() == pytest.approx(2 * shapely.area(truth).sum() / 4, rel=0.08)
     assert set(table["unit"]) == {"micrometer"}
     labels = viewer.layers[f"{layer.name} labels"].data
+    assert table["label_id"].value_counts().tolist() == [2] * 12
     for row in table.itertuples():
-        assert row.mean == pytest.approx(image.data[labels == row.label_id].mean(), abs=1)
-        centre = np.argwhere(labels == row.label_id).mean(axis=0) * image.scale
+        inside = (labels == row.label_id) & (np.arange(2) == row.centre_0 / 3)[:, None, None]
+        assert row.mean == pytest.approx(image.data[inside].mean(), abs=1)
+        centre = np.argwhere(inside).mean(axis=0) * image.scale
         assert (row.centre_0, row.centre_1, row.centre_2) == pytest.approx(centre, abs=0.2)
 
 
