@@ -5,7 +5,7 @@ from threading import Event
 import numpy as np
 import pytest
 from planted import COMPASS, RADIUS, disc, off_circle
-from qtpy.QtCore import QEvent, QPointF, Qt
+from qtpy.QtCore import QEvent, QPoint, QPointF, Qt
 from qtpy.QtGui import QMouseEvent
 from qtpy.QtTest import QTest
 from qtpy.QtWidgets import QApplication
@@ -103,7 +103,7 @@ def test_trace_edit_and_fill_with_the_mouse(window, qtbot):
     panel.outline_actions.buttons["Measure"].native.click()
     result = open_results(window.viewer)
     assert result.wait()["area (px²)"].tolist() == pytest.approx(shapes.features["area"].tolist())
-    result.view.selectRow(0)
+    QTest.mouseClick(result.view.viewport(), LEFT, pos=QPoint(5, 5))
     assert view.center[-2:] == pytest.approx(window.image.data_to_world((60, 70)), abs=2)
 
 

@@ -42,8 +42,9 @@ HINTS: dict[type, dict[str, str]] = {
         f"{CTRL}+Z": "undo",
     },
     ReviewTool: {
-        "Click (A)": "add a missed one, or select",
-        "Right-click (W)": "reject; drag for many (X)",
+        "Click (A)": "add one, or select",
+        "Right-click (W)": "reject",
+        "Right-drag (X)": "reject many",
         f"{CTRL}+drag (S)": "split",
         "Shift+click, M": "merge",
         "1 to 9": "give a class",
@@ -85,6 +86,7 @@ class ToolButtons:
         self.show_state()
         shapes_compiled()
         warm(partial(compile_kernels, silent), "live-wire")
+        warm(_compile_finder, "finder")
 
     def show_state(self) -> None:
         """Press the button of the tool that is on, and list its gestures."""
@@ -119,3 +121,9 @@ class ToolButtons:
         if busy and self._was_busy:
             self._viewer.status = "The live-wire is searching… It is quicker near the last anchor."
         self._was_busy = busy
+
+
+def _compile_finder() -> None:
+    from .. import finder  # slow to import
+
+    finder.compile_kernels()
