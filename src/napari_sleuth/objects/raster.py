@@ -12,6 +12,7 @@ import numpy as np
 import shapely
 from numpy.typing import ArrayLike
 from shapely import Geometry
+from skimage.measure import label as connected
 
 from .table import Object
 
@@ -100,20 +101,20 @@ def from_labels(labels: ArrayLike) -> dict[int, Geometry]:
     labels = np.asarray(labels)
     if labels.ndim != 2 or labels.dtype.kind not in "biu":
         raise ValueError(f"Labels must be 2-D whole numbers, not {labels.ndim}-D {labels.dtype}.")
-    padded = np.pad(labels, 1)
-    (across, above), (down, beside) = _borders(padded), _borders(padded.T)
-    edges, owners = np.concatenate([across, down[..., ::-1]]), np.concatenate([above, beside])
-    if not len(edges):
+    patches = np.pad(connected(labels, connectivity=1).astype(np.int32, copy=False), 1)
+    corners, starts = _trace(patches)
+    if not len(starts):
         return {}
-    order = np.argsort(owners, kind="stable")
-    names, groups = np.unique(owners[order], return_inverse=True)
-    lines = shapely.multilinestrings(shapely.linestrings(edges[order]), indices=groups)
-    faces, groups = shapely.get_parts(shapely.polygonize(lines[:, None]), return_index=True)
-    inner = shapely.get_coordinates(shapely.point_on_surface(faces)).round().astype(int)
-    filled = labels[tuple(inner.T)] == names[groups]
-    outlines = shapely.multipolygons(faces[filled], indices=groups[filled])
-    single = shapely.get_num_geometries(outlines) == 1
-    outlines[single] = shapely.get_geometry(outlines[single], 0)
+    rings = shapely.linearrings(corners[:, :2] - 1.5, indices=corners[:, 2])
+    # The first ring of a patch is its outline, and any others are its holes.
+    patch, names = patches[tuple(starts.T)], labels[tuple(starts.T - 1)]
+    order = np.lexsort((patch, names))
+    new = np.diff(patch[order], prepend=0) != 0
+    parts = shapely.polygons(rings[order], indices=new.cumsum() - 1)
+    names, first, groups = np.unique(names[order][new], return_index=True, return_inverse=True)
+    outlines, several = parts[first], np.bincount(groups)[groups] > 1
+    if several.any():
+        shapely.multipolygons(parts[several], indices=groups[several], out=outlines)
     return dict(zip(map(int, names), outlines, strict=True))
 
 
@@ -127,17 +128,32 @@ def digital_line(vertices: ArrayLike) -> np.ndarray:
     return corners[0] + np.floor(np.transpose(pixels) + 0.5).astype(int)
 
 
-def _borders(padded: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return the straight stretches of border between rows, as (n, 2, 2) ends, and their labels."""
-    rows, columns = np.nonzero(padded[:-1] != padded[1:])
-    edges, owners = [], []
-    for side in (padded[rows, columns], padded[rows + 1, columns]):
-        goes_on = (np.diff(rows) == 0) & (np.diff(columns) == 1) & (side[1:] == side[:-1])
-        first, last = np.r_[True, ~goes_on][: len(side)], np.r_[~goes_on, True][: len(side)]
-        ends = np.column_stack([rows[first], columns[first] - 1, rows[last], columns[last]]) - 0.5
-        edges.append(ends[side[first] != 0])
-        owners.append(side[first & (side != 0)])
-    return np.concatenate(edges).reshape(-1, 2, 2), np.concatenate(owners)
+@numba.njit(cache=True, nogil=True)
+def _trace(patches: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Walk round each patch and hole. Return (row, column, ring) of the corners, and first pixels.
+
+    Where a patch touches itself at a corner the walk crosses over, so that no ring touches itself.
+    """
+    walked, corners, starts = np.zeros(patches.shape, np.bool_), [0][:0], [0][:0]
+    for top in range(1, patches.shape[0] - 1):
+        for left in range(1, patches.shape[1] - 1):
+            patch = patches[top, left]
+            if not patch or patches[top - 1, left] == patch or walked[top, left]:
+                continue
+            y, x, down, right = top, left, 0, 1  # from a pixel's top left, with it on the right
+            while not (right == 1 and walked[y, x]):
+                if right == 1:
+                    walked[y, x] = True
+                y, x = y + down, x + right
+                on_left = patches[y + (down - right - 1) // 2, x + (right + down - 1) // 2] == patch
+                on_right = (
+                    patches[y + (down + right - 1) // 2, x + (right - down - 1) // 2] == patch
+                )
+                if on_left or not on_right:
+                    corners.extend((y, x, len(starts) // 2))
+                    down, right = (-right, down) if on_left else (right, -down)
+            starts.extend((top, left))
+    return np.array(corners).reshape(-1, 3), np.array(starts).reshape(-1, 2)
 
 
 @numba.njit(cache=True, nogil=True)
