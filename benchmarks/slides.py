@@ -16,7 +16,6 @@ from scipy.spatial import KDTree
 
 import napari_sleuth as sleuth
 from napari_sleuth.images import tiles
-from napari_sleuth.images.slides import Slide
 
 CHUNK = 512
 PITCH = 250
@@ -45,7 +44,7 @@ def detect(file, planted):
     from napari_sleuth.patches.boxes import BOX, centres, iou
 
     bank = sleuth.load_detectors(file.with_name("cells.detectors"))
-    seconds, hits = timed(bank.detect, Slide(file))
+    seconds, hits = timed(bank.detect, file)
     hits = hits[list(BOX)].to_numpy()
     nearest = KDTree(centres(planted)).query(centres(hits))[1]
     found = {n for n, hit in zip(nearest, hits, strict=True) if iou(hit, planted[[n]]).max() >= 0.5}
@@ -68,7 +67,7 @@ JOBS = {"detect": detect, "index": index}
 def prepare(folder, jobs):
     """Train on a small slide of other cells, and run the jobs on it to compile their kernels."""
     planted = write_slide(file := folder / "warm-up.tif", WARM_UP_SIDE)
-    sleuth.train_detectors([Slide(file)], [planted[:EXAMPLES]]).save(folder / "cells.detectors")
+    sleuth.train_detectors([file], [planted[:EXAMPLES]]).save(folder / "cells.detectors")
     for job in jobs:
         JOBS[job](file, planted)
 

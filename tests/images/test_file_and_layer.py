@@ -31,6 +31,7 @@ def opened(viewer, path, **options):
     return viewer.open(path, plugin="napari", **options)
 
 
+@pytest.mark.filterwarnings("ignore:zarr array cannot be sliced lazily")  # says napari 0.6
 @pytest.mark.parametrize("seed", range(12))
 @pytest.mark.parametrize("layout", LAYOUTS)
 def test_file_layer_and_split_layers_agree(tmp_path, viewer, layout, seed):
@@ -175,6 +176,16 @@ def test_tools_see_what_is_shown_until_channels_are_chosen(tmp_path, viewer, rng
     assert plane.channels == ("GFP",)
     with pytest.raises(ValueError, match="It has DAPI, GFP, Cy5"):
         choose_channels(viewer, "RFP")
+
+
+def test_split_stack_keeps_what_was_read_from_the_file(tmp_path, viewer):
+    known = {"Labels": ["DAPI", "GFP"], "unit": "nm"}
+    tifffile.imwrite(tmp_path / "a.tif", np.ones((2, 40, 50), "u2"), imagej=True, metadata=known)
+    (layer,) = opened(viewer, tmp_path / "a.tif")
+    whole = image_of(viewer, layer)
+    viewer.layers.extend(stack_to_images(viewer.layers.pop(), 0))
+    split = image_of(viewer, viewer.layers[1])
+    assert (split.channels, split.unit, split.path) == (("DAPI", "GFP"), "nm", whole.path)
 
 
 def test_separate_layers_can_be_chosen_as_channels(viewer, rng):

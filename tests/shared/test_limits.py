@@ -25,8 +25,7 @@ CAPPED = r"""
 import os, re, resource, sys
 from pathlib import Path
 from napari_sleuth import load_detectors, open_index, read_boxes
-from napari_sleuth.images import read_image
-from napari_sleuth.images.slides import Slide
+from napari_sleuth.images import open_images
 from napari_sleuth.formats.outlines import read_outlines
 from napari_sleuth.retrieval.collection import from_tiles
 
@@ -83,10 +82,15 @@ def tiff(path, channels=1, tile=None, **claims):
             file.pages.first.tags[tag].overwrite(value)
 
 
-def ome_zarr(path, side, chunk):
-    group = zarr.open_group(path, mode="w")
-    group.create_array("0", shape=(side, side), chunks=(chunk, chunk), dtype="u1")
-    group.attrs["multiscales"] = [{"axes": ["y", "x"], "datasets": [{"path": "0"}]}]
+def gif(path, side, frames):
+    frame = b"," + struct.pack("<4HB", 0, 0, 1, 1, 0) + b"\x02\x02\x44\x01\x00"
+    path.write_bytes(b"GIF89a" + struct.pack("<2H3B", side, side, 0, 0, 0) + frame * frames + b";")
+
+
+def ome_zarr(path, side, chunk, **others):
+    group, shape = zarr.open_group(path, mode="w"), (*others.values(), side, side)
+    group.create_array("0", shape=shape, chunks=(*[1] * len(others), chunk, chunk), dtype="u1")
+    group.attrs["multiscales"] = [{"axes": [*others, "y", "x"], "datasets": [{"path": "0"}]}]
 
 
 def hollow(path, size):
@@ -132,15 +136,24 @@ def sides(side, tag="Image"):
     return {f"{tag}Width": side, f"{tag}Length": side}
 
 
+READ = "(lambda p: open_images(p)[0].plane([0] * len(open_images(p)[0].axes))[:])"
 WIDE_TILE = {"tile": (16, 16), **sides(2**17, "Tile")}
 CASES = [
-    ("read_image", "a.png", lambda p: png(p, 13_400), "limit of 178,956,970 pixels"),
-    ("read_image", "a.tif", lambda p: tiff(p, **sides(65_600)), "limit of 4 GB"),
-    ("read_image", "channels.tif", lambda p: tiff(p, 50, **sides(10_000)), "limit of 4 GB"),
-    ("read_image", "tile.tif", lambda p: tiff(p, **WIDE_TILE), "limit of 4 GB"),
-    ("Slide", "tile.tif", lambda p: tiff(p, **WIDE_TILE), "limit of 4 GB"),
-    ("Slide", "chunk.zarr", lambda p: ome_zarr(p, 10**5, 10**5), "limit of 4 GB"),
-    ("Slide", "side.zarr", lambda p: ome_zarr(p, 10**6 + 1, 512), "limit of 1,000,000 pixels"),
+    (READ, "a.png", lambda p: png(p, 13_400), "limit of 178,956,970 pixels"),
+    (READ, "a.tif", lambda p: tiff(p, **sides(65_600)), "limit of 4 GB"),
+    (READ, "channels.tif", lambda p: tiff(p, 50, **sides(10_000)), "limit of 4 GB"),
+    (READ, "tile.tif", lambda p: tiff(p, **WIDE_TILE), "limit of 4 GB"),
+    ("open_images", "tile.tif", lambda p: tiff(p, **WIDE_TILE), "limit of 4 GB"),
+    ("open_images", "chunk.zarr", lambda p: ome_zarr(p, 10**5, 10**5), "limit of 4 GB"),
+    (READ, "frames.gif", lambda p: gif(p, 9000, 60), "limit of 4 GB"),
+    ("open_images", "planes.zarr", lambda p: ome_zarr(p, 8, 8, t=10**9), "1,000,000 planes"),
+    ("open_images", "c.zarr", lambda p: ome_zarr(p, 8, 8, c=10**9), "10,000 channels"),
+    (
+        "open_images",
+        "side.zarr",
+        lambda p: ome_zarr(p, 10**6 + 1, 512),
+        "limit of 1,000,000 pixels",
+    ),
     (
         "(lambda p: from_tiles(p, p, 16))",
         "a.zarr",

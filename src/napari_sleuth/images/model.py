@@ -17,6 +17,7 @@ from .lazy import CHANNEL_DIMS, Channels, LazyPlane
 from .units import PIXEL, in_unit, unit_symbol
 
 RGB = ("red", "green", "blue")
+MOST_CHANNELS = 10_000
 SLIDE_PIXELS = 4096**2
 
 
@@ -69,6 +70,10 @@ class Image:
         shape, dims = tuple(self.levels[0].shape), self.dims
         if len(dims) != len(shape) or len(set(dims)) < len(dims) or not {"y", "x"} <= set(dims):
             raise ValueError(f"The axes {', '.join(dims)} do not fit an image of shape {shape}.")
+        if self.stored_channels > MOST_CHANNELS:
+            raise ValueError(
+                f"An image of shape {shape} is over the limit of {MOST_CHANNELS:,} channels."
+            )
         count = self._sample.shape[2]
         is_colour = count == 3 and self.sizes.get("c", 1) == 1
         names = [*self.channels] if len(self.channels) == count else [""] * count
@@ -206,7 +211,7 @@ class Image:
         """Nothing declares an array's alpha, but a fourth sample that is all 255 is no signal."""
         if self.sizes.get("s") != 4 or len(self.channels) != 4 or self.dtype != np.uint8:
             return False
-        fourth = self.plane(self.positions()[0], 3)
+        fourth = self.plane([0] * len(self.axes), 3)
         return bool(fourth[:1, :1].min() == 255 and fourth[:2048, :2048].min() == 255)
 
 

@@ -1,5 +1,6 @@
 """Images from whatever a user gives: a file, an array, an image or a plane."""
 
+import math
 import os
 from dataclasses import replace
 from pathlib import Path
@@ -12,7 +13,7 @@ from .readers import pillow, tiff, zarr
 from .readers.stored import decoding
 
 SUFFIXES = tuple(sorted((*pillow.SUFFIXES, *tiff.SUFFIXES, ".zarr")))
-LONGEST_SIDE = 10**6
+LONGEST_SIDE, MOST_PLANES = 10**6, 10**6
 
 
 def open_images(path: PathLike, name: str | None = None) -> list[Image]:
@@ -37,6 +38,8 @@ def open_images(path: PathLike, name: str | None = None) -> list[Image]:
             raise ValueError("it holds no image.")
         if max(max(image.shape) for image in images) > LONGEST_SIDE:
             raise ValueError(f"it is over the limit of {LONGEST_SIDE:,} pixels a side.")
+        if sum(math.prod(image.axes.values()) for image in images) > MOST_PLANES:
+            raise ValueError(f"it is over the limit of {MOST_PLANES:,} planes.")
     name = name or path.name
     if len(images) == 1:
         return [replace(images[0], name=name, part="")]
@@ -60,7 +63,8 @@ def as_image(source: Any) -> Image:
     image, *others = open_images(source)
     if others:
         raise ValueError(
-            f"{Path(source).name} holds {len(others) + 1} images. Choose one from open_images()."
+            f"{Path(source).name} holds {len(others) + 1} images. "
+            "Give the folder that it is in to use them all, or choose one from open_images()."
         )
     return image
 

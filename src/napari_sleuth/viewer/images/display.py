@@ -119,7 +119,7 @@ def _resolutions(image: Image) -> list[tuple[int, int]]:
     if not image.is_slide:
         return [(0, 1)]
     last = len(image.levels) - 1
-    side = max(image.plane(image.positions()[0], level=last).shape[:2])
+    side = max(image.plane([0] * len(image.axes), level=last).shape[:2])
     halvings = max(0, math.ceil(math.log2(side / COARSEST_SIDE)))
     return [(level, 1) for level in range(last)] + [(last, 2**n) for n in range(halvings + 1)]
 

@@ -19,8 +19,8 @@ from ...images.units import PIXEL, unit_symbol
 from ..world import linear_map
 from .siblings import Stacked, are_interleaved, levels_of, stem
 
-# In a layer's metadata: a `Shown`, and the (pixel size, unit) that the user typed.
-SHOWN, PIXEL_SIZE = "sleuth image", "sleuth pixel size"
+# In a layer's metadata: its file, a `Shown`, and the (pixel size, unit) that the user typed.
+FILE, SHOWN, PIXEL_SIZE = "sleuth file", "sleuth image", "sleuth pixel size"
 
 AXIS_LABELS = {"t": "t", "time": "t", "z": "z", "c": "c", "ch": "c", "channel": "c"}
 
@@ -66,20 +66,25 @@ def _read(layer: ImageLayer, layers: Sequence[ImageLayer]) -> Reading:
     if shown and shown.pixels is levels_of(layer)[0]:
         return shown.reading
     is_split, shape = len(layers) > 1, tuple(levels_of(layer)[0].shape)
-    files = _file_images(layer.source.path)
+    # napari's Split Stack keeps a layer's metadata, but not its source.
+    if layer.source.path:
+        layer.metadata[FILE] = layer.source.path
+    files = _file_images(layers[0].source.path or layers[0].metadata.get(FILE))
     fits = ((file, _fit(file, shape, len(layers))) for file in files)
     file, dims = next(((file, dims) for file, dims in fits if dims), (None, None))
     if files and not is_split and _is_decoded_otherwise(layer, files[0], bool(dims)):
         return Reading(files[0], ("t", "y", "x", "s")[len(shape) < 4 :][: layer.ndim])
 
     levels, known = levels_of(layer), dict[str, Any](name=layer.name)
-    dims = dims or _labelled_dims(layer, is_split)
+    dims = dims or _labelled_dims(layer)
+    if is_split and set(dims) & set(CHANNEL_DIMS):
+        return _read(layer, [layer])
     if is_split:
         levels = [Stacked(arrays) for arrays in zip(*map(levels_of, layers), strict=True)]
         is_named = len({stem(each) for each in layers}) > 1
         colours = [each.colormap.name for each in layers[:3]]
         is_colour = are_interleaved(layers) or colours == ["red", "green", "blue"]
-        dims = ["s" if is_colour and "s" not in dims else "c", *dims]
+        dims = ["s" if is_colour else "c", *dims]
         names = tuple(each.name for each in layers) if is_named else ()
         known = {"name": stem(layers[0]), "channels": names}
     image = Image.from_array(levels, dims, **known)
@@ -113,7 +118,7 @@ def _fit(file: Image, shape: tuple[int, ...], layers: int) -> list[str] | None:
     sizes = {dim: size for dim, size in file.sizes.items() if size > 1}
     split_along = [dim for dim in sizes if dim in CHANNEL_DIMS]
     split_along = split_along or [dim for dim in file.axes if sizes[dim] == layers]
-    for gone in split_along if layers > 1 else [None, *split_along]:
+    for gone in [*split_along, None] if layers > 1 else [None, *split_along]:
         kept = {dim: size for dim, size in sizes.items() if dim != gone}
         if [*kept.values()] == [size for size in shape if size > 1] and {"y", "x"} <= set(kept):
             names = iter(kept)
@@ -129,11 +134,9 @@ def _is_decoded_otherwise(layer: ImageLayer, file: Image, fits: bool) -> bool:
     return is_picture and np.array_equal(iio.imread(file.path), layer.data)
 
 
-def _labelled_dims(layer: ImageLayer, is_split: bool) -> list[str]:
+def _labelled_dims(layer: ImageLayer) -> list[str]:
     names = [AXIS_LABELS.get(label.lower(), "") for label in layer.axis_labels]
-    names = [
-        name if names.count(name) == 1 and not (is_split and name == "c") else "" for name in names
-    ]
+    names = [name if names.count(name) == 1 else "" for name in names]
     spanning = [axis for axis, name in enumerate(names) if name != "c"][-2:]
     for axis, name in zip(spanning, "yx", strict=False):
         names[axis] = name

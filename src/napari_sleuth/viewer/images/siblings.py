@@ -17,7 +17,8 @@ JOINED = "sleuth joined"
 def channel_layers(viewer: ViewerModel | None, layer: ImageLayer) -> tuple[ImageLayer, ...]:
     """Return a layer with the others that were split from the same image, in channel order.
 
-    They come from one array or one file, lie on the same grid, and are blended together.
+    They come from one array or one file, lie on the same grid, and are blended together or
+    each in its own colour.
     """
     layer = unwrap(layer)
     if viewer is None or layer.rgb:
@@ -30,8 +31,9 @@ def channel_layers(viewer: ViewerModel | None, layer: ImageLayer) -> tuple[Image
     ]
     places = [_place(other, number) for number, other in enumerate(layers)]
     opaque = [x for x in layers if x.blending not in ("additive", "multiplicative", "minimum")]
-    is_split = len(set(places)) == len(places) and (JOINED in layer.metadata or len(opaque) < 2)
-    if layer not in layers or not is_split:
+    colours = {other.colormap.name for other in layers}
+    is_split = JOINED in layer.metadata or len(opaque) < 2 or len(colours) == len(layers)
+    if layer not in layers or not is_split or len(set(places)) < len(places):
         return (layer,)
     return tuple(layers[number] for number in np.argsort(places))
 
