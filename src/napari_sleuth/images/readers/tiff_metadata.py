@@ -83,4 +83,5 @@ def _other(file: TiffFile, series: TiffPageSeries) -> Metadata:
 def _pixel_size(series: TiffPageSeries) -> list[float]:
     """Return the (width, height) of a pixel, from the pixels per unit."""
     ratios = [series.keyframe.tags.valueof(f"{axis}Resolution", (1, 1)) for axis in "XY"]
-    return [units / pixels if pixels else 0.0 for pixels, units in ratios]
+    # Further digits come from storing the inverse as a fraction.
+    return [float(f"{units / pixels:.6g}") if pixels else 0.0 for pixels, units in ratios]
