@@ -51,6 +51,7 @@ class Job(NamedTuple):
 
 ONE_IMAGE = Job("mosaic", "cells", 100)
 CELLS = Job("mosaic", "cells", 25, 100, 1024)
+FILM = Job("film", "frames", 2, 10, 100)
 BANK = Job("bank", "detectors", 20, 200, 2000)
 PHOTOS = Job("photos", "photos", 25, 100, 1000)
 NO_CLI = ("api", "panel")
@@ -66,7 +67,12 @@ FEATURES = {
         "first_wire": (CELLS, NO_CLI),
         "moves": (CELLS, NO_CLI),
         "outline_rest": (CELLS, NO_CLI),
-        "carry": (Job("film", "frames", 2, 10, 100), ["panel"]),
+        "retrain": (CELLS, NO_CLI),
+        "find": (CELLS._replace(inputs="taught"), INTERFACES),
+        "reject": (CELLS, ["panel"]),
+        "split": (CELLS, ["panel"]),
+        "carry": (FILM, ["panel"]),
+        "link": (FILM, NO_CLI),
         "fill_labels": (CELLS, NO_CLI),
         "export": (CELLS, NO_CLI),
         "measure": (CELLS, NO_CLI),
@@ -86,7 +92,7 @@ FEATURES = {
         "duplicates": (PHOTOS, NO_CLI),
     },
 }
-FIRST_ACTIONS = ("first_wire", "train", "index")
+FIRST_ACTIONS = ("first_wire", "outline_rest", "train", "index")
 
 
 def inputs(job, count, scratch):

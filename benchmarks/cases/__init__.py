@@ -25,6 +25,12 @@ def outlined(folder):
     return np.load(folder / "image.npy"), np.load(folder / "outlines.npy")
 
 
+def drifting(folder):
+    """Return a film, and the true outlines of each frame."""
+    film, outlines = outlined(folder)
+    return film, [outlines + by for by in np.load(folder / "drifts.npy")]
+
+
 def gesture(folder):
     """Return an image, an anchor at its centre, and a route of 140 pixels from there."""
     image = np.load(folder / "image.npy")

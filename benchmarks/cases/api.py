@@ -4,7 +4,7 @@ from functools import cache
 
 import napari_sleuth as sleuth
 
-from . import EXAMPLES, boxed, first_photo, fresh, gesture, outdated_index, outlined
+from . import EXAMPLES, boxed, drifting, first_photo, fresh, gesture, outdated_index, outlined
 
 
 def first_wire(folder, tool=lambda image: sleuth.LiveWire(image)):
@@ -32,6 +32,25 @@ def moves(folder, tool=lambda image: sleuth.LiveWire(image)):
 def outline_rest(folder):
     image, outlines = outlined(folder)
     return lambda: len(sleuth.outline_objects(image, outlines[:EXAMPLES]))
+
+
+def retrain(folder):
+    image, outlines = outlined(folder)
+    start = sleuth.train_finder([image], [outlines[:EXAMPLES]])
+    return lambda: sleuth.train_finder([image], [outlines[: EXAMPLES + 1]], start=start)
+
+
+def find(folder):
+    image = outlined(folder)[0]
+    return lambda: len(sleuth.load_finder(folder / "cells.finder").find(image))
+
+
+def link(folder):
+    from napari_sleuth.objects import from_vertices, paint
+
+    film, frames = drifting(folder)
+    planes = np.array([paint(map(from_vertices, own), film.shape[1:3]) for own in frames])
+    return lambda: int(np.max(sleuth.link_labels(planes, film, axis="t")))
 
 
 def fill_labels(folder):

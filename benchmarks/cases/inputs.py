@@ -12,7 +12,7 @@ from planted import boxes_of, draw, scatter
 
 import napari_sleuth as sleuth
 
-from . import boxed
+from . import EXAMPLES, boxed
 
 PITCH = 96
 VIEWS = 4
@@ -25,10 +25,20 @@ def mosaic(folder, cells):
     np.save(folder / "outlines.npy", outlines)
 
 
+def taught(folder, cells):
+    """The same as a file, and a finder from three cells of another."""
+    mosaic(folder, cells)
+    _save([np.load(folder / "image.npy")], folder / "images")
+    outlines = scatter(3, 3, PITCH, seed=3)
+    finder = sleuth.train_finder([draw(outlines, (3 * PITCH,) * 2)], [outlines[:EXAMPLES]])
+    finder.save(folder / "cells.finder")
+
+
 def film(folder, frames):
     """Cells that drift, in a first frame and so many more."""
     outlines = scatter(4, 4, PITCH, seed=2)
-    drifts = (6 * np.sin(frame / np.array([4, 7])) for frame in range(frames + 1))
+    drifts = [6 * np.sin(frame / np.array([4, 7])) for frame in range(frames + 1)]
+    np.save(folder / "drifts.npy", drifts)
     np.save(folder / "image.npy", [draw(outlines + by, (4 * PITCH,) * 2) for by in drifts])
     np.save(folder / "outlines.npy", outlines)
 

@@ -8,8 +8,9 @@ import numpy as np
 from qtpy.QtWidgets import QFileDialog, QPushButton, QTabWidget
 
 import napari_sleuth as sleuth
+from napari_sleuth.widgets.results import open_results
 
-from . import EXAMPLES, boxed, first_photo, fresh, gesture, outdated_index, outlined
+from . import EXAMPLES, boxed, drifting, first_photo, fresh, gesture, outdated_index, outlined
 from .window import finish_jobs, opened, run_for, run_while, stage
 
 
@@ -54,6 +55,40 @@ def outline_rest(folder):
     return lambda: sleuth.outline_rest(viewer).nshapes - EXAMPLES
 
 
+def retrain(folder):
+    image, outlines = outlined(folder)
+    viewer = stage("Trace", image, outlines[:EXAMPLES])
+    sleuth.outline_rest(viewer).add_polygons([outlines[EXAMPLES]])
+    return lambda: sleuth.outline_rest(viewer).nshapes
+
+
+def find(folder):
+    viewer = stage("Trace", outlined(folder)[0])
+    sleuth.open_finder(viewer, folder / "cells.finder")
+    return lambda: sleuth.outline_rest(viewer).nshapes
+
+
+def reject(folder):
+    viewer = stage("Trace", *outlined(folder))
+    sleuth.fill_labels(viewer)
+    return partial(sleuth.mark_objects, viewer, "wrong", [1], viewer.layers[1])
+
+
+def split(folder):
+    image, outlines = outlined(folder)
+    viewer = stage("Trace", image, outlines)
+    sleuth.fill_labels(viewer)
+    stroke = outlines[0].mean(axis=0) + np.array([(-45, 0), (45, 0)])
+    return lambda: len(sleuth.split_objects(viewer, stroke, viewer.layers[1]))
+
+
+def link(folder):
+    film, frames = drifting(folder)
+    shapes = np.concatenate([np.insert(own, 0, t, axis=2) for t, own in enumerate(frames)])
+    viewer = stage("Trace", film, shapes)
+    return lambda: sleuth.link_outlines(viewer, axis="t").features["label_id"].nunique()
+
+
 def carry(folder):
     film, outlines = outlined(folder)
     viewer = stage("Trace", film, np.insert(outlines[:EXAMPLES], 0, 0, axis=2))
@@ -76,7 +111,13 @@ def export(folder):
 
 
 def measure(folder):
-    return partial(_press, stage("Trace", *outlined(folder)), "Trace", "Measure")
+    viewer = stage("Trace", *outlined(folder))
+
+    def act():
+        _press(viewer, "Trace", "Measure")
+        return len(open_results(viewer).wait())
+
+    return act
 
 
 def train(folder):

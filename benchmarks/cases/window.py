@@ -9,6 +9,7 @@ import napari
 import numpy as np
 from qtpy.QtCore import QEventLoop, Qt, QTimer
 
+from napari_sleuth.viewer.warming import shapes_compiled, warm
 from napari_sleuth.widgets.docks import open_panel
 from napari_sleuth.widgets.jobs import JobRunner
 
@@ -33,6 +34,8 @@ def stage(panel=None, image=None, shapes=None, kind="polygon"):
         viewer.add_shapes(list(shapes), shape_type=kind)
     if panel:
         finish_jobs(opened(viewer, panel))
+        warmed = warm(int, f"all that came before {time.time()}")
+        run_while(lambda: not warmed.done())
     return viewer
 
 
@@ -43,6 +46,7 @@ def opened(viewer, name):
 
 
 def finish_jobs(panel):
+    run_while(lambda: not shapes_compiled().done())
     runners = panel.findChildren(JobRunner)
     run_while(lambda: any(runner.busy for runner in runners))
     for runner in runners:
