@@ -147,6 +147,8 @@ def test_every_plane_has_a_row_and_the_learned_channel_is_searched(tmp_path):
     train = "train", tmp_path / "a.csv", folder, "--channel", 2, "-o", tmp_path / "a"
     table.to_csv(tmp_path / "a.csv")
     assert "Add the column t" in run(*train, code=1).stderr
+    table.assign(image="a.tif [1]").to_csv(tmp_path / "a.csv")
+    run(*train)
     table.assign(t=1).to_csv(tmp_path / "a.csv")
     run(*train)
 

@@ -1,11 +1,13 @@
 """Matching a table of boxes to the planes that it names."""
 
+from collections import defaultdict
 from pathlib import Path
 from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
 
+from ..formats.planes import split_plane_name
 from ..images import Channels, Image, LazyPlane, all_images, match_names
 from ..patches.boxes import BOX
 from .running import say
@@ -20,19 +22,21 @@ def boxes_by_plane(
         known = ", ".join(table["label"].unique())
         raise ValueError(f"No box has the label {min(unknown)!r}. The labels are {known}.")
     table = table[table["label"].isin(labels)] if labels else table
-    images = _images(list(table["image"].unique()), source)
-    planes, boxes, names = [], [], []
-    for image, of_image in table.groupby(table["image"].map(images), sort=False):
-        if lacking := [a for a in image.axes if a not in table or of_image[a].isna().any()]:
+    places = {name: split_plane_name(name) for name in table["image"].unique()}
+    images = _images([*dict.fromkeys(name for name, _ in places.values())], source)
+    groups = defaultdict(list)
+    for row in table.to_dict("records"):
+        name, position = places[row["image"]]
+        axes = images[name].axes
+        if not position and any(row.get(axis) is None for axis in axes):
             raise ValueError(
-                f"{image.name} is a stack, and its boxes do not say which plane they are on. "
-                f"Add the column {lacking[0]}, counted from 0."
+                f"{images[name].name} is a stack, and its boxes do not say which plane they are "
+                f"on. Add the column {' and '.join(axes)}, counted from 0."
             )
-        for position, rows in of_image.groupby([*image.axes]) if image.axes else [((), of_image)]:
-            planes.append(image.plane(position, channels))
-            boxes.append(rows[list(BOX)].to_numpy())
-            names.append(rows["label"].tolist())
-    return planes, boxes, names
+        groups[images[name], position or tuple(row[axis] for axis in axes)].append(row)
+    planes = [image.plane(position, channels) for image, position in groups]
+    boxes = [np.array([[row[side] for side in BOX] for row in rows]) for rows in groups.values()]
+    return planes, boxes, [[row["label"] for row in rows] for rows in groups.values()]
 
 
 def _images(names: list[str], source: Path) -> dict[str, Image]:

@@ -2,6 +2,7 @@
 
 import math
 import os
+import string
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -44,7 +45,8 @@ def open_images(path: PathLike, name: str | None = None) -> list[Image]:
     if len(images) == 1:
         return [replace(images[0], name=name, part="")]
     parts = [image.part for image in images]
-    if not all(parts) or len(set(parts)) < len(parts):
+    # A bare number in brackets is the position of a plane.
+    if not all(part.strip(string.digits + ", ") for part in parts) or len(set(parts)) < len(parts):
         parts = [f"series {number}" for number in range(1, len(parts) + 1)]
     return [
         replace(image, name=f"{name} [{part}]", part=part)

@@ -79,7 +79,7 @@ class Display:
         """Return new layers."""
         count, colours = len(self.levels), self.image.colours
         colours = colours if len(colours) == count else channel_colours(count).tolist()
-        return [
+        layers = [
             ImageLayer(
                 data,
                 name=name,
@@ -94,6 +94,11 @@ class Display:
                 zip(self.data, self.names, self.levels, self.limits, colours, strict=True)
             )
         ]
+        # napari ends the slider at the limits, which leave out the brightest pixels.
+        for layer, (low, high) in zip(layers, self.limits, strict=True):
+            is_byte = self.image.dtype == np.uint8
+            layer.contrast_limits_range = (0, 255) if is_byte else (min(low, 0), 2 * high - low)
+        return layers
 
 
 def prepare(image: Image) -> Display:
