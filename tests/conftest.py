@@ -16,9 +16,10 @@ settings.load_profile("seeded")
 
 @pytest.fixture(autouse=True, scope="session")
 def private_cache(tmp_path_factory):
-    """No test may write to the user's own cache folder."""
+    """No test may write to the user's own cache or data folder."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("NAPARI_SLEUTH_CACHE", str(tmp_path_factory.mktemp("cache")))
+        patch.setenv("NAPARI_SLEUTH_DATA", str(tmp_path_factory.mktemp("data")))
         yield
 
 

@@ -17,6 +17,8 @@ from .patches import load_detectors as load_detectors
 from .patches import train_detectors as train_detectors
 from .progress import Cancelled as Cancelled
 from .progress import ProgressBar as ProgressBar
+from .project import Project as Project
+from .project import open_project as open_project
 from .retrieval import Index as Index
 from .retrieval import PublishedMethod as PublishedMethod
 from .retrieval import build_index as build_index
@@ -31,6 +33,12 @@ from .viewer.images.settings import choose_channels as choose_channels
 from .viewer.images.settings import set_pixel_size as set_pixel_size
 from .viewer.objects.measuring import fill_labels as fill_labels
 from .viewer.objects.measuring import measure_outlines as measure_outlines
+from .viewer.project.commands import export_project as export_project
+from .viewer.project.commands import go_to_image as go_to_image
+from .viewer.project.commands import import_to_project as import_to_project
+from .viewer.project.commands import run_project as run_project
+from .viewer.project.commands import show_project as show_project
+from .viewer.project.recovery import restore_work as restore_work
 from .viewer.review.commands import add_object as add_object
 from .viewer.review.commands import classify_objects as classify_objects
 from .viewer.review.commands import mark_objects as mark_objects

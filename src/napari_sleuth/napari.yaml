@@ -3,6 +3,9 @@ display_name: Sleuth
 categories: [Annotation, Segmentation, Measurement]
 contributions:
   commands:
+    - id: napari-sleuth.project
+      title: Work through a folder of images
+      python_name: napari_sleuth.widgets:ProjectPanel
     - id: napari-sleuth.trace
       title: Trace outlines with a live-wire
       python_name: napari_sleuth.widgets:TracePanel
@@ -50,6 +53,8 @@ contributions:
       layer_types: [shapes]
       filename_extensions: [.geojson, .zip]
   widgets:
+    - command: napari-sleuth.project
+      display_name: Project
     - command: napari-sleuth.trace
       display_name: Trace
     - command: napari-sleuth.detect

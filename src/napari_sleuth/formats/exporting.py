@@ -82,12 +82,10 @@ def export(
     if format not in EXPORTS:
         raise ValueError(f"There is no format {format!r}. Choose one of {', '.join(EXPORTS)}.")
     path = Path(path)
-    note = {"version": VERSION, NOTE: version(NOTE), "format": format, "about": note or {}}
+    note = stamped(format, note or {})
     pages = _pages(objects, images, progress, warn)
     if format in _TABLES:
-        write_csv(measure_all(objects, images, format, progress, warn), path)
-        with atomic_write(path.with_suffix(f".{MANIFEST}")) as draft:
-            draft.write_text(json.dumps(note, indent=1, default=str))
+        write_table(path, measure_all(objects, images, format, progress, warn), note)
     elif format == "coco":
         coco.write_coco(path, _coco_pages(pages, warn), note)
     else:
@@ -95,6 +93,18 @@ def export(
         with exported_folder(path, pattern, note) as folder:
             _fill(folder, pages, format, warn)
     return path
+
+
+def stamped(format: str, note: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the note of an export, with the versions of its format and of this package."""
+    return {"version": VERSION, NOTE: version(NOTE), "format": format, "about": note}
+
+
+def write_table(path: Path, table: pd.DataFrame, note: Mapping[str, Any]) -> None:
+    """Write a table as CSV, and a `stamped` note beside it."""
+    write_csv(table, path)
+    with atomic_write(path.with_suffix(f".{MANIFEST}")) as draft:
+        draft.write_text(json.dumps(note, indent=1, default=str))
 
 
 def measure_all(

@@ -63,6 +63,12 @@ class History:
                 assert self._open is not None
                 self._open.changes.append((undo, redo))
 
+    def clear(self) -> None:
+        """Forget every step, as when what they changed is closed."""
+        self._done.clear()
+        self._undone.clear()
+        self.changed.emit()
+
     def undo(self) -> str:
         """Take the last step back, and return its name."""
         if not self._done:

@@ -9,7 +9,12 @@ from qtpy.QtWidgets import QApplication
 
 from ..viewer.warming import load_units
 
-_PACKAGES = {"TracePanel": ".trace", "DetectPanel": ".detect", "SearchPanel": ".search"}
+_PACKAGES = {
+    "ProjectPanel": ".project",
+    "TracePanel": ".trace",
+    "DetectPanel": ".detect",
+    "SearchPanel": ".search",
+}
 
 
 def __getattr__(name: str) -> Any:

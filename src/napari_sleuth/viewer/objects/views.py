@@ -1,15 +1,18 @@
 """Finding and making the view of a Shapes layer."""
 
+from functools import partial
 from itertools import count
 from typing import Any
-from weakref import WeakValueDictionary
+from weakref import WeakValueDictionary, ref
 
 import numpy as np
 from napari.components import ViewerModel
 from napari.layers import Image as ImageLayer
 from napari.layers import Shapes
 
+from ...images import Image
 from ...objects import Objects
+from ...project.kept import Keeper
 from ..images.siblings import channel_layers
 from ..layers import own_layers
 from ..planes import Plane, placement, unwrap
@@ -102,7 +105,14 @@ def _register(
     _follow(view)
     if viewer is not None:
         Workspace.of(viewer).part(Classes).renamed.connect(view.rename_class)
+        if objects.save is None:
+            Keeper(objects, partial(_image_of, ref(view)), Workspace.of(viewer).message)
     return view
+
+
+def _image_of(view: "ref[ShapesView]") -> Image | None:
+    home = None if (alive := view()) is None else alive.grid.home
+    return None if home is None else home.image
 
 
 def _follow(view: ShapesView) -> None:

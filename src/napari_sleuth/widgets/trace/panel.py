@@ -17,6 +17,7 @@ from ...viewer.workspace import Workspace
 from ..controls import SPACING
 from ..docks import connect_while_open, follow_layers, furnish, show_messages
 from ..jobs import JobRunner
+from ..recovery import KeptWork
 from ..review import ReviewControls
 from ..tools import ToolButtons
 from .actions import OutlineActions
@@ -47,6 +48,7 @@ class TracePanel(QWidget):
         self.more.toggled.connect(self.form.details.native.setVisible)
         self.outline_actions = OutlineActions(self)
         self.review = ReviewControls(viewer, self.jobs)
+        self.kept = KeptWork(viewer, self.jobs)
         self._lay_out()
 
         self.form.image.changed.connect(self._on_image)
@@ -84,6 +86,7 @@ class TracePanel(QWidget):
         layout = QVBoxLayout(body := QWidget())
         layout.setContentsMargins(0, 0, 0, 0)
         layout.setSpacing(SPACING)
+        layout.addWidget(self.kept.widget.native)
         actions = self.outline_actions
         for part in (self.form.basics, self.switches.row, actions.finding, self.review.widget):
             layout.addWidget(part.native)

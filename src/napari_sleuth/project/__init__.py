@@ -1,0 +1,5 @@
+"""A folder of images with their objects, edits and what was learned: plain data, without napari."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,0 +1,5 @@
+"""The Project panel."""
+
+from .panel import ProjectPanel
+
+__all__ = ["ProjectPanel"]
