@@ -3,13 +3,16 @@ from .finder import load_finder as load_finder
 from .finder import outline_objects as outline_objects
 from .finder import train_finder as train_finder
 from .formats import read_boxes as read_boxes
+from .formats import read_objects as read_objects
 from .formats import write_boxes as write_boxes
+from .formats import write_objects as write_objects
 from .images import Image as Image
 from .images import open_images as open_images
 from .linking import Links as Links
 from .linking import link_labels as link_labels
 from .linking import link_objects as link_objects
 from .livewire import LiveWire as LiveWire
+from .objects import measure as measure
 from .patches import Detectors as Detectors
 from .patches import discover_patches as discover_patches
 from .patches import find_doublets as find_doublets

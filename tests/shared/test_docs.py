@@ -23,6 +23,8 @@ def examples(page, language):
         ("README.md", "objects.nshapes == 24"),
         ("docs/tracing.md", "outlines.nshapes == 1 and len(outline) > 150"),
         ("docs/workflow.md", "len(table) == len(found) + 1 == 24 and track.nshapes == 6"),
+        ("docs/measurements.md", "len(table) == labels.max() and 'area (µm²)' in table"),
+        ("docs/exchange.md", "opened.nshapes == len(objects) == 1"),
     ],
 )
 def test_console_examples(

@@ -11,7 +11,7 @@ import shapely
 from ..images import Image
 from ..progress import Progress, silent, track
 from . import intensity, shape
-from .raster import covered
+from .raster import covered, from_labels, paint
 from .table import Object
 
 _GEOMETRY = ("area", *shape.COLUMNS, "length", "width", "pixels", "row", "column", "on_border")
@@ -106,6 +106,12 @@ def without_blanks(table: pd.DataFrame) -> pd.DataFrame:
     blank = [name for name, column in table.items() if (column.isna() | (column == "")).all()]
     blank += ["whole"] if "whole" in table and not table["whole"].any() else []
     return table.drop(columns=[name for name in blank if name != "class"]) if len(table) else table
+
+
+def compile_kernels() -> None:
+    """Compile what measuring and painting use, so that the first real call is quick."""
+    labels = paint([shapely.box(0, 0, 2, 2)], (3, 3))
+    measure(map(Object, from_labels(labels).values()), Image.from_array(labels))
 
 
 def _identity(objects: list[Object], image: Image) -> dict[str, np.ndarray]:

@@ -29,7 +29,7 @@ class Axis:
 
     def ticks(self, most: int) -> dict[str, float]:
         """Return round values in the range, and where they lie."""
-        rough = self.span / max(most, 2)
+        rough = self.span / max(most, 2) / 1.5
         power = 10.0 ** math.floor(math.log10(rough))
         step = next(power * factor for factor in (1, 2, 5, 10) if power * factor >= rough)
         steps = range(math.ceil(self.low / step), math.floor((self.low + self.span) / step) + 1)

@@ -117,7 +117,15 @@ class Results:
             raise ValueError(f"Choose the image that “{view.layer.name}” belongs to.")
         events = [home.layer.events[name] for name in ("data", "scale", "units", "metadata")]
         sheet = {"title": view.layer.name, "visit": partial(_centre, view), **sheet}
-        self._replace(_Live(view.objects, lambda: home.image, events, view.read), sheet)
+
+        def image() -> Image:
+            if any(each.across for each in view.objects.accepted()):
+                raise ValueError(
+                    "Some outlines were drawn with the axes rolled. Save… as CSV measures them all."
+                )
+            return home.image
+
+        self._replace(_Live(view.objects, image, events, view.read), sheet)
 
     def show(self, table: pd.DataFrame | Load, **sheet: Any) -> None:
         """Show a table, or what a function returns on a thread, now and after each `refresh`.

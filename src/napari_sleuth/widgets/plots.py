@@ -87,7 +87,7 @@ class PlotView(QWidget):
 
     def _frame(self) -> QRect:
         letters = self.fontMetrics()
-        left, below = letters.horizontalAdvance("000000") + 6, letters.height() + 4
+        left, below = letters.horizontalAdvance("00000") + 8, letters.height() + 4
         return QRect(left, 6, max(self.width() - left - 12, 1), max(self.height() - below - 6, 1))
 
     def _rendered(self, plot: Histogram | Scatter) -> QImage:
@@ -101,7 +101,7 @@ class PlotView(QWidget):
         frame, line, align = self._frame(), self.fontMetrics().height(), Qt.AlignmentFlag
         painter.setPen(self.palette().windowText().color())
         painter.drawPolyline(QPolygonF([self.point(0, 1), self.point(0, 0), self.point(1, 0)]))
-        for text, at in x.ticks(frame.width() // 60).items():
+        for text, at in x.ticks(frame.width() // 70).items():
             mark = self.point(at, 0).toPoint()
             painter.drawLine(mark, mark + QPoint(0, 3))
             painter.drawText(QRect(mark.x() - 40, mark.y() + 3, 80, line), align.AlignCenter, text)

@@ -29,7 +29,7 @@ from .plots import PlotView
 from .tables import TableView
 
 TITLE = "Results" + TITLE_END
-HEIGHT = 200
+HEIGHT = 220
 SETTLE_MS = 60  # a dragged slider makes many changes
 COUNT = "count"
 
@@ -90,28 +90,29 @@ class ResultsPanel(QWidget):
         self._update()
 
     def _lay_out(self) -> None:
-        halves = QSplitter()
-        heads = [self.summary, self._buttons.native], [self.up, QLabel("by"), self.across]
-        for head, body, share in zip(heads, (self.view, self.plot), (3, 2), strict=True):
-            halves.addWidget(half := QWidget())
-            halves.setStretchFactor(halves.count() - 1, share)
-            column = QVBoxLayout(half)
-            column.setContentsMargins(0, 0, 0, 0)
-            column.setSpacing(controls.SPACING)
-            column.addLayout(row := QHBoxLayout())
-            column.addWidget(body, 1)
-            for widget in head:
-                row.addWidget(widget, widget in (self.summary, self.up, self.across))
-        halves.setSizes([600, 360])
+        head, axes, side, halves = QHBoxLayout(), QHBoxLayout(), QWidget(), QSplitter()
+        head.addWidget(self.summary, 1)
+        head.addWidget(self._buttons.native)
+        for widget, share in ((self.up, 1), (QLabel("by"), 0), (self.across, 2)):
+            axes.addWidget(widget, share)
+        column = QVBoxLayout(side)
+        column.setContentsMargins(0, 0, 0, 0)
+        column.setSpacing(2)
+        column.addWidget(self.plot, 1)
+        column.addLayout(axes)
+        halves.addWidget(self.view)
+        halves.addWidget(side)
+        halves.setSizes([2000, 1000])
         layout = QVBoxLayout(self)
         layout.setContentsMargins(6, 2, 6, 2)
-        layout.setSpacing(0)
+        layout.setSpacing(2)
+        layout.addLayout(head)
         layout.addWidget(halves, 1)
         for runner in (self.updates, self.visits, self.profiles, self.jobs):
             layout.addWidget(runner)
 
     def _chooser(self, tooltip: str) -> QComboBox:
-        box = QComboBox(toolTip=tooltip, minimumContentsLength=6, maxVisibleItems=20)
+        box = QComboBox(toolTip=tooltip, minimumContentsLength=3, maxVisibleItems=20)
         box.setSizeAdjustPolicy(box.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
         box.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         box.currentIndexChanged.connect(self._show_plot)

@@ -119,9 +119,13 @@ class TableView(QTableView):
         self.verticalScrollBar().setValue(scrolled)
         with QSignalBlocker(header):
             header.setSortIndicator(*self.cells.sorting())
+        for place, name in enumerate(table):
+            self.setColumnHidden(place, name == "class" and not (table[name] != "").any())
         if len(table) and self._sized != [*table]:
             self._sized = [*table]
-            self.resizeColumnsToContents()
+            for place, name in enumerate(table):  # Qt would add room for an arrow to each heading
+                heading = self.fontMetrics().horizontalAdvance(str(name)) + 16
+                self.setColumnWidth(place, max(heading, min(self.sizeHintForColumn(place), 240)))
 
     def show_selection(self, selected: np.ndarray) -> None:
         """Mark rows, and scroll to the first unless one is in sight."""

@@ -10,6 +10,7 @@ from qtpy.QtCore import QTimer
 from qtpy.QtWidgets import QLabel
 
 from ..livewire.wire import compile_kernels
+from ..objects import measuring
 from ..progress import silent
 from ..viewer.review.commands import review
 from ..viewer.review.tool import ReviewTool
@@ -86,6 +87,7 @@ class ToolButtons:
         self.show_state()
         shapes_compiled()
         warm(partial(compile_kernels, silent), "live-wire")
+        warm(measuring.compile_kernels, "objects")
         warm(_compile_finder, "finder")
 
     def show_state(self) -> None:
