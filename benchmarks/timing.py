@@ -63,6 +63,10 @@ FEATURES = {
         "open_search": (ONE_IMAGE, ["panel"]),
         "show_help": (ONE_IMAGE._replace(unit=""), ["cli"]),
     },
+    "Images": {
+        "read_planes": (FILM._replace(inputs="film_file"), ["api"]),
+        "show_image": (FILM._replace(inputs="film_file"), ["panel"]),
+    },
     "Trace": {
         "first_wire": (CELLS, NO_CLI),
         "moves": (CELLS, NO_CLI),

@@ -7,6 +7,14 @@ import napari_sleuth as sleuth
 from . import EXAMPLES, boxed, drifting, first_photo, fresh, gesture, outdated_index, outlined
 
 
+def read_planes(folder):
+    def act():
+        (image,) = sleuth.open_images(folder / "a.ome.tif")
+        return sum(image.plane(position)[:].any() for position in image.positions())
+
+    return act
+
+
 def first_wire(folder, tool=lambda image: sleuth.LiveWire(image)):
     image, anchor, route = gesture(folder)
 

@@ -7,6 +7,7 @@ from math import ceil, isqrt
 import cv2
 import numpy as np
 import pandas as pd
+import tifffile
 from PIL import Image
 from planted import boxes_of, draw, scatter
 
@@ -41,6 +42,13 @@ def film(folder, frames):
     np.save(folder / "drifts.npy", drifts)
     np.save(folder / "image.npy", [draw(outlines + by, (4 * PITCH,) * 2) for by in drifts])
     np.save(folder / "outlines.npy", outlines)
+
+
+def film_file(folder, frames):
+    """The same as a compressed OME-TIFF with two channels."""
+    film(folder, frames)
+    channels = np.load(folder / "image.npy")[:, None].repeat(2, 1)
+    tifffile.imwrite(folder / "a.ome.tif", channels, compression="zlib", metadata={"axes": "TCYX"})
 
 
 def fields(folder, images):

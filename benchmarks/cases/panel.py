@@ -28,6 +28,11 @@ def _open(name, folder):
 open_trace, open_detect, open_search = (partial(_open, n) for n in ("Trace", "Detect", "Search"))
 
 
+def show_image(folder):
+    viewer = stage()
+    return lambda: len(sleuth.show_image(viewer, *sleuth.open_images(folder / "a.ome.tif")))
+
+
 def first_wire(folder):
     image, anchor, route = gesture(folder)
     viewer = stage(image=image)

@@ -37,7 +37,7 @@ def atomic_write(path: PathLike) -> Iterator[Path]:
         yield draft
         with draft.open("rb+") as file:
             os.fsync(file.fileno())
-        _replace(draft, path)
+        move_into_place(draft, path)
     except OSError as error:
         # A full disk names no file, and the draft's name means nothing to the user.
         if error.errno and error.filename in (None, str(draft)):
@@ -124,8 +124,11 @@ def _draft_of(path: Path) -> Path:
     return path.with_name(f".{uuid.uuid4().hex[:12]}{path.suffix}")
 
 
-def _replace(draft: Path, path: Path) -> None:
-    """Windows replaces no file that is open, whether in Excel or briefly in a virus scanner."""
+def move_into_place(draft: Path, path: Path) -> None:
+    """Replace a file, or else keep the draft beside it and raise a PermissionError that says so.
+
+    Windows replaces no file that is open, whether in Excel or briefly in a virus scanner.
+    """
     for pause in RETRY_SECONDS:
         with suppress(PermissionError):
             draft.replace(path)

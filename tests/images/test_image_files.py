@@ -131,7 +131,8 @@ def test_a_printers_resolution_is_no_pixel_size(tmp_path, resolution, unit, size
     assert as_image(tmp_path / "a.tif").pixel_size == (size, size)
 
 
-def test_an_aperio_slide_without_its_label(tmp_path):
+def test_an_aperio_slide_without_its_label(tmp_path, monkeypatch):
+    monkeypatch.setattr("napari_sleuth.images.readers.tiff.MOST_WHOLE_PIXELS", 0)
     header = "Aperio Image Library v12\n"
     with tifffile.TiffWriter(tmp_path / "a.svs") as file:
         write = lambda *a, **k: file.write(*a, metadata=None, **k)  # noqa: E731
@@ -156,7 +157,8 @@ def test_a_plate_gives_each_field_but_not_its_labels(tmp_path, zarr_format):
 
 
 @pytest.mark.parametrize("options", [{}, {"compression": "zlib"}, {"tile": (32, 32)}])
-def test_windows_read_like_the_array(tmp_path, rng, options):
+def test_windows_read_like_the_array(tmp_path, monkeypatch, rng, options):
+    monkeypatch.setattr("napari_sleuth.images.readers.tiff.MOST_WHOLE_PIXELS", 0)
     tifffile.imwrite(tmp_path / "a.tif", RGB, **options)
     plane = as_plane(tmp_path / "a.tif")
 

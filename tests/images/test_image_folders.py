@@ -4,6 +4,7 @@ import sys
 import unicodedata
 
 import numpy as np
+import psutil
 import pytest
 import tifffile
 from layouts import Written, write_zarr
@@ -62,6 +63,16 @@ def test_every_plane_of_every_image_is_visited_and_each_failure_named(tmp_path, 
     assert said[1].startswith("Left out 1 plane(s) of a.tif, the first at t 3: ")
     with pytest.raises(ValueError, match=r"no usable image.*no channel 'GFP'"):
         corners(".", channels="GFP")
+
+
+def test_a_folder_of_slides_leaves_few_files_open(tmp_path, monkeypatch):
+    monkeypatch.setattr("napari_sleuth.images.readers.tiff.MOST_WHOLE_PIXELS", 0)
+    for number in range(30):
+        plane = np.full((32, 32), number, "u1")
+        tifffile.imwrite(tmp_path / f"{number:02}.tif", plane, tile=(16, 16), compression="zlib")
+    found = list(map_planes(corner, tmp_path))
+    assert [value for *_, value in found] == list(range(30))
+    assert sum(str(tmp_path) in file.path for file in psutil.Process().open_files()) <= 10
 
 
 def test_a_set_of_ome_files_is_one_image(tmp_path):

@@ -1,7 +1,7 @@
 """PNG, JPEG, BMP, GIF and WebP."""
 
 import math
-from functools import cached_property
+from functools import lru_cache
 from pathlib import Path
 
 import imagecodecs
@@ -45,7 +45,7 @@ class _Still(StoredArray):
         frames, height, width = size
         shape = frames, math.ceil(height / shrink), math.ceil(width / shrink), len(mode)
         super().__init__(path, shape, self.depth)
-        self._mode, self._shrink = mode, shrink
+        self.mode, self._shrink = mode, shrink
 
     def read(self, key: Key) -> np.ndarray:
         return self._decode().reshape(self.shape)[key]
@@ -53,7 +53,7 @@ class _Still(StoredArray):
     def _decode(self) -> np.ndarray:
         with Pillow.open(self.path) as picture:
             picture.draft(None, (picture.width // self._shrink, picture.height // self._shrink))
-            return np.array(picture if picture.mode == self._mode else picture.convert(self._mode))
+            return np.array(picture if picture.mode == self.mode else picture.convert(self.mode))
 
 
 class _DeepPng(_Still):
@@ -69,11 +69,12 @@ class _Animation(_Still):
     """A frame is drawn over those before it, so all are decoded once."""
 
     def _decode(self) -> np.ndarray:
-        return self._frames
-
-    @cached_property
-    def _frames(self) -> np.ndarray:
         check_decoded_size(math.prod(self.shape), self.dtype)
-        with Pillow.open(self.path) as picture:
-            frames = ImageSequence.Iterator(picture)
-            return np.stack([np.asarray(frame.convert(self._mode)) for frame in frames])
+        return _frames(self)
+
+
+@lru_cache(maxsize=2)
+def _frames(animation: _Animation) -> np.ndarray:
+    with Pillow.open(animation.path) as picture:
+        frames = ImageSequence.Iterator(picture)
+        return np.stack([np.asarray(frame.convert(animation.mode)) for frame in frames])

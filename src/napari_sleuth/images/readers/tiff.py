@@ -3,7 +3,7 @@
 import math
 import weakref
 from contextlib import ExitStack, closing
-from functools import cached_property, partial
+from functools import lru_cache, partial
 from pathlib import Path
 from threading import Lock
 from typing import Any
@@ -18,6 +18,7 @@ from .stored import Key, StoredArray, check_decoded_size, guess_dims
 from .tiff_metadata import describe
 
 SUFFIXES = (".bif", ".btf", ".lsm", ".ndpi", ".qptiff", ".scn", ".stk", ".svs", ".tif", ".tiff")
+MOST_WHOLE_PIXELS = 2048**2
 
 # What scanners save beside a slide: its label, and small views of the glass.
 SCANNERS = ("svs", "ndpi", "qpi", "bif", "philips")
@@ -89,7 +90,9 @@ def _stored(path: Path, series: TiffPageSeries, where: tuple[int, int], lock: An
         return _Raw(path, series)
     # A tile may be larger than its image.
     check_decoded_size(math.prod(series.keyframe.chunks), series.dtype)
-    return (_Tiles if series.keyframe.is_tiled else _Pages)(path, series, where, lock)
+    page = series.keyframe
+    is_large = page.imagelength * page.imagewidth > MOST_WHOLE_PIXELS
+    return (_Tiles if page.is_tiled and is_large else _Pages)(path, series, where, lock)
 
 
 def _reopen(path: Path, number: int, level: int) -> StoredArray:
@@ -122,10 +125,10 @@ class _Pages(StoredArray):
         self, path: Path, series: TiffPageSeries, where: tuple[int, int], lock: Any
     ) -> None:
         super().__init__(path, series.shape, series.dtype)
-        self._series, self._where, self._lock = series, where, lock
+        self._series, self.where, self._lock = series, where, lock
 
     def __reduce__(self) -> tuple:
-        return _reopen, (self.path, *self._where)
+        return _reopen, (self.path, *self.where)
 
     def read(self, key: Key) -> np.ndarray:
         size, shape = self._series.keyframe.size, self.shape
@@ -152,22 +155,24 @@ def _open(file: Any, opened: ExitStack) -> None:
 
 
 class _Tiles(_Pages):
-    """Tiled pages, of which only the tiles under a window are decoded."""
+    """Large, tiled pages, of which only the tiles under a window are decoded."""
 
     is_read_whole = False
 
     def read(self, key: Key) -> np.ndarray:
         with self._lock:
-            array = self._array
+            array = _as_zarr(self)
         return array[key]
 
-    @cached_property
-    def _array(self) -> Any:
-        import zarr  # slow to import, and most folders have no slide
 
-        number, level = self._where
-        with tifffile.TiffFile(self.path) as file:
-            array = zarr.open_array(file.series[number].aszarr(level=level), mode="r")
-        # The store reopens the file to read, and leaves it open.
-        weakref.finalize(array, file.close)
-        return array
+# Each keeps its file open, and macOS allows a process only 256 of those.
+@lru_cache(maxsize=8)
+def _as_zarr(tiles: _Tiles) -> Any:
+    import zarr  # slow to import, and most folders have no slide
+
+    number, level = tiles.where
+    with tifffile.TiffFile(tiles.path) as file:
+        array = zarr.open_array(file.series[number].aszarr(level=level), mode="r")
+    # The store reopens the file to read, and leaves it open.
+    weakref.finalize(array, file.close)
+    return array
