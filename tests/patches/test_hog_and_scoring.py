@@ -11,7 +11,7 @@ from sklearn.svm import LinearSVC
 
 from napari_sleuth.patches.boxes import around, intersections, sizes, suppress
 from napari_sleuth.patches.classifiers.svm import fit_svm
-from napari_sleuth.patches.classifiers.whitening import Background
+from napari_sleuth.patches.classifiers.whitening import Background, Whitening
 from napari_sleuth.patches.features.cells import CellFeatures
 from napari_sleuth.patches.features.hog import hog, hog_picture
 from napari_sleuth.patches.features.pyramid import build_pyramid
@@ -100,9 +100,13 @@ def test_the_svm_agrees_with_liblinear(rng):
 def test_whitening_and_lda_agree_with_the_sample_covariance(rng):
     cells = ndimage.gaussian_filter(rng.normal(size=(300, 300, 2)), (0.6, 0.6, 0)) + 3
     cells[..., 1] += np.roll(cells[..., 0], 1, axis=1)
-    background = Background([cells.astype(np.float32)], (3, 25), 0)
+    background = Background([cells.astype(np.float32)], 25, 0)
     samples = windows(cells, (3, 25)).reshape(-1, 150)
-    assert background.covariance_of(np.eye(150)) == pytest.approx(np.cov(samples.T), abs=0.02)
+    covariance = background.covariance_of(np.eye(150).reshape(-1, 3, 25, 2))
+    assert covariance == pytest.approx(np.cov(samples.T), abs=0.02)
+    solved = background.solve(covariance[:2].reshape(2, 3, 25, 2)).reshape(2, -1)
+    assert solved == pytest.approx(np.eye(2, 150), abs=0.02)
+    background = Whitening(background, (3, 25))
     whitened = background.whiten(samples)
     weights, bias = background.filters(whitened[:1])
     np.testing.assert_allclose(samples @ weights[0] + bias, whitened @ whitened[0], atol=0.01)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from ...progress import Progress
-from ..classifiers.whitening import Background
+from ..classifiers.whitening import Background, Whitening
 from .corpus import WINDOW, FlatPyramid, Members
 
 _RIDGE, _BACKGROUND_PYRAMIDS = 0.05, 200
@@ -32,11 +32,11 @@ class LdaTrainer:
             for pyramid in negatives[:_BACKGROUND_PYRAMIDS]
             for m in pyramid.maps()
         ]
-        self._background = Background(maps, WINDOW, _RIDGE)
+        self._whitening = Whitening(Background(maps, max(WINDOW), _RIDGE), WINDOW)
 
     def embed(self, windows: np.ndarray) -> np.ndarray:
         """Map windows to the space in which k-means compares them."""
-        whitened = self._background.whiten(windows)
+        whitened = self._whitening.whiten(windows)
         return whitened / np.linalg.norm(whitened, axis=1, keepdims=True).clip(1e-6)
 
     def fit(
@@ -45,4 +45,4 @@ class LdaTrainer:
         """Return the flat weights and the bias of each cluster, given its members' windows."""
         starts = np.flatnonzero(np.diff(members.cluster, prepend=-1))
         means = np.add.reduceat(windows, starts) / np.bincount(members.cluster)[:, None]
-        return self._background.filters(self.embed(means))
+        return self._whitening.filters(self.embed(means))

@@ -18,6 +18,7 @@ KINDS = "hog", "dinov2"
 # How many cells away a pixel can still change a cell's features.
 REACH = 2
 _CHROMA_GAIN = 1.3
+_WINDOWS_A_STEP = 16
 
 
 class Crop(NamedTuple):
@@ -25,6 +26,10 @@ class Crop(NamedTuple):
 
     pixels: Mipmap
     tokens: Mipmap | None
+
+
+# What was read, and a corner and axes as `Mipmap.sample` takes them.
+Grid = tuple[Crop, np.ndarray, np.ndarray]
 
 
 @dataclass(frozen=True)
@@ -85,13 +90,34 @@ class CellFeatures:
         self, crop: Crop, corner: np.ndarray, axes: np.ndarray, shape: np.ndarray
     ) -> np.ndarray:
         """Return the (*shape, depth) features of a grid that is placed as in `Mipmap.sample`."""
-        planes = crop.pixels.sample(corner, axes / self.cell, tuple(shape * self.cell))
-        parts = [hog(planes, self.cell)]
+        return self._describe([(crop, corner, axes)], shape)
+
+    def windows(self, grids: Sequence[Grid], shape: tuple[int, int]) -> np.ndarray:
+        """Return the (n, *shape, depth) features of many small grids."""
+        padded, parts = np.add(shape, 2 * REACH), []
+        for first in range(0, len(grids), _WINDOWS_A_STEP):
+            step = grids[first : first + _WINDOWS_A_STEP]
+            widened = [(crop, corner - REACH * axes.sum(1), axes) for crop, corner, axes in step]
+            strip = self._describe(widened, padded).reshape(padded[0], len(step), padded[1], -1)
+            parts.append(strip[REACH:-REACH, :, REACH:-REACH].swapaxes(0, 1))
+        return np.concatenate(parts)
+
+    def _describe(self, grids: Sequence[Grid], shape: np.ndarray) -> np.ndarray:
+        """Return the cells of grids that are laid side by side."""
+        rows, columns = shape.tolist()
+        planes = np.empty((self.channels, rows * self.cell, len(grids), columns * self.cell), "f4")
+        cells = np.empty((rows, len(grids), columns, self.depth), np.float32)
+        for index, (crop, corner, axes) in enumerate(grids):
+            crop.pixels.fill(planes[:, :, index], corner, axes / self.cell)
+            if crop.tokens:
+                tokens = crop.tokens.sample(corner, axes, (rows, columns))
+                cells[:, index, :, -len(tokens) :] = tokens.transpose(1, 2, 0)
+        planes, cells = planes.reshape(*planes.shape[:2], -1), cells.reshape(rows, -1, self.depth)
+        hog(planes, self.cell, out=cells)
         if self.colour:
-            parts.append(shrink(planes, self.cell).transpose(1, 2, 0) @ self._opponents.T)
-        if crop.tokens:
-            parts.append(crop.tokens.sample(corner, axes, tuple(shape)).transpose(1, 2, 0))
-        return np.concatenate(parts, axis=2) if len(parts) > 1 else parts[0]
+            colours = np.tensordot(shrink(planes, self.cell), self._opponents, (0, 1))
+            cells[..., HOG_CHANNELS : HOG_CHANNELS + self.channels] = colours
+        return cells
 
     @cached_property
     def _opponents(self) -> np.ndarray:

@@ -17,7 +17,7 @@ _HALF = np.float32(0.5)
 _ENERGY_WEIGHT = np.float32(1 / np.sqrt(2 * DIRECTIONS))
 
 
-def hog(planes: np.ndarray, cell: int = 8) -> np.ndarray:
+def hog(planes: np.ndarray, cell: int = 8, out: np.ndarray | None = None) -> np.ndarray:
     """Describe each cell of an image by the directions of its gradients.
 
     Parameters
@@ -26,13 +26,17 @@ def hog(planes: np.ndarray, cell: int = 8) -> np.ndarray:
         Intensities from 0 to 1. Each pixel votes with its strongest channel's gradient.
     cell : int
         The side of a cell in pixels.
+    out : array, optional
+        Takes the result in its first 31 channels.
 
     Returns
     -------
     (height // cell, width // cell, 31) float32 array
         18 signed directions, 9 unsigned directions and 4 energies.
     """
-    return _normalise(_histograms(np.ascontiguousarray(planes, np.float32), cell))
+    if out is None:
+        out = np.empty((planes.shape[1] // cell, planes.shape[2] // cell, HOG_CHANNELS), np.float32)
+    return _normalise(_histograms(np.ascontiguousarray(planes, np.float32), cell), out)
 
 
 def hog_picture(weights: np.ndarray, cell: int = 15) -> np.ndarray:
@@ -112,10 +116,9 @@ def _histograms(planes: np.ndarray, cell: int) -> np.ndarray:
 
 
 @numba.njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
-def _normalise(histograms: np.ndarray) -> np.ndarray:
+def _normalise(histograms: np.ndarray, features: np.ndarray) -> np.ndarray:
     """Normalise each cell by its four 2×2 blocks, a row of cells at a time to vectorise."""
     rows, columns = histograms.shape[0] - 2, histograms.shape[1] - 2
-    features = np.empty((rows, columns, HOG_CHANNELS), np.float32)
     if features.size == 0:
         return features
     energy = np.empty((rows + 2, columns + 2), np.float32)

@@ -24,7 +24,7 @@ class Mipmap:
     def __init__(
         self, planes: np.ndarray, origin: np.ndarray, octave: int, pitch: float = 1
     ) -> None:
-        self._octaves = {octave: planes}
+        self._octaves, self._finest, self._channels = {octave: planes}, octave, len(planes)
         self._origin, self._pitch = origin, pitch
 
     def sample(self, corner: np.ndarray, axes: np.ndarray, shape: Sequence[int]) -> np.ndarray:
@@ -38,14 +38,25 @@ class Mipmap:
             Its columns are the steps in the image from row to row and from column to column.
         shape : (int, int)
         """
-        area = abs(axes[0, 0] * axes[1, 1] - axes[0, 1] * axes[1, 0])
-        octave = max(octave_for(math.sqrt(area) / self._pitch), min(self._octaves))
-        planes, side = self._halved(octave), self._pitch * 2**octave
-        first_pixel = (corner + axes.sum(1) / 2 - self._origin) / side - 0.5
-        matrix = np.column_stack([axes[::-1, ::-1] / side, first_pixel[::-1]])
+        return self.fill(np.empty((self._channels, *shape), np.float32), corner, axes)
+
+    def fill(self, pixels: np.ndarray, corner: np.ndarray, axes: np.ndarray) -> np.ndarray:
+        """Do as `sample`, into an array."""
+        # Plain floats, as training asks for thousands of small windows.
+        (down, right), (down_x, right_x) = axes.tolist()
+        area = abs(down * right_x - right * down_x)
+        octave = max(octave_for(math.sqrt(area) / self._pitch), self._finest)
+        side = self._pitch * 2**octave
+        top, left = (corner - self._origin).tolist()
+        matrix = np.array(
+            [
+                [right_x, down_x, left + (down_x + right_x - side) / 2],
+                [right, down, top + (down + right - side) / 2],
+            ]
+        )
+        matrix /= side
         flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-        pixels = np.empty((len(planes), *shape), np.float32)
-        for plane, target in zip(planes, pixels, strict=True):
+        for plane, target in zip(self._halved(octave), pixels, strict=True):
             cv2.warpAffine(plane, matrix, target.shape[::-1], target, flags, cv2.BORDER_REFLECT)
         return pixels
 

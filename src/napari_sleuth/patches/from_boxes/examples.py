@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 
 from ..boxes import around, centres, sizes
-from ..features.cells import REACH, CellFeatures, Crop
+from ..features.cells import REACH, CellFeatures, Crop, Grid
 from ..features.resampling import Resampler
 
 MIRROR = np.diag([1.0, -1.0])
@@ -22,7 +23,7 @@ def posed_size(size: np.ndarray, pose: np.ndarray) -> np.ndarray:
 
     The thing is taken to be an ellipse, which is right both for discs and for rods.
     """
-    return np.linalg.norm(np.linalg.inv(pose) * size, axis=1)
+    return np.linalg.norm(np.linalg.inv(pose) * size, axis=-1)
 
 
 def window_for(extent: np.ndarray) -> tuple[int, int]:
@@ -68,28 +69,21 @@ class Example:
         )
         return cls(image, box, crop, centres(box), size)
 
-    @property
+    @cached_property
     def side(self) -> float:
         """The side of a square of its area."""
         return float(np.sqrt(self.size.prod()))
 
-    def window(
-        self,
-        features: CellFeatures,
-        shape: tuple[int, int],
-        axes: np.ndarray,
-        shift: np.ndarray | None = None,
-    ) -> np.ndarray:
-        """Return the flat features of a window around it.
+    def grid(self, shape: tuple[int, int], axes: np.ndarray, shift: np.ndarray) -> Grid:
+        """Place a window around it, for `CellFeatures.windows`.
 
         Parameters
         ----------
-        features, shape
+        shape : (int, int)
         axes : (2, 2) array
             The steps from cell to cell, in pixels along the example's own axes.
-        shift : (2,) array, optional
+        shift : (2,) array
             Where the example lies, in cells from the middle of the window.
         """
-        axes, padded = self.pose @ axes, np.add(shape, 2 * REACH)
-        corner = self.centre - axes @ (padded / 2 + (0 if shift is None else shift))
-        return features.cells(self.crop, corner, axes, padded)[REACH:-REACH, REACH:-REACH].ravel()
+        axes = self.pose @ axes
+        return self.crop, self.centre - axes @ (shift + (shape[0] / 2, shape[1] / 2)), axes

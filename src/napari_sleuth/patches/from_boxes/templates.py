@@ -26,6 +26,8 @@ _ROUND_ASPECT, _ROUND_SHARE = 1.8, 0.85
 _OVAL, _OVALS, _OVAL_HANDICAP = 1.6, 4, 0.05
 _SHAPES_KNOWN, _OVAL_ASPECT = 5, 1.25
 _SLACK = 2
+# Examples are held out in this many groups.
+_FOLDS = 6
 _ZONES = (0, 0.45), (0.45, 0.9), (1, np.inf)
 _COLOUR_PRIOR, _COLOUR_NOISE = 1.0, 0.02
 
@@ -66,12 +68,12 @@ class TemplateFitter:
     def __init__(
         self, features: CellFeatures, maps: list[np.ndarray], cells: float, mirror: bool
     ) -> None:
-        self._features, self._maps, self._cells = features, maps, cells
+        self._features, self._cells = features, cells
         self._flips = [np.eye(2), MIRROR] if mirror else [np.eye(2)]
         self._random = np.random.default_rng(0)
         ridge = np.repeat(_RIDGES, features.parts)
         self._chroma = np.repeat([False, False, True, False], features.parts)
-        self._background = cache(lambda shape: Background(maps, shape, ridge))
+        self._backgrounds = cache(lambda reach: Background(maps, reach, ridge))
 
     def upright(self, examples: Sequence[Example], angle: float = 0) -> Template:
         """Fit the examples as they stand, or all turned by an angle."""
@@ -109,8 +111,10 @@ class TemplateFitter:
             zoom = example.side / np.sqrt(posed_size(model.size, pose.T).prod())
             posed = replace(example, size=model.size * zoom, pose=pose)
             step = posed.side / self._cells
-            cells = posed.window(self._features, shape, np.eye(2) * step).reshape(*shape, -1)
-            scores = bank.score([cells])[0][..., 0]
+            cells = self._features.windows(
+                [posed.grid(shape, np.eye(2) * step, np.zeros(2))], shape
+            )
+            scores = bank.score([*cells])[0][..., 0]
             shift = np.subtract(np.unravel_index(scores.argmax(), scores.shape), _SLACK)
             return scores.max(), replace(posed, centre=posed.centre + pose @ shift * step)
 
@@ -130,6 +134,10 @@ class TemplateFitter:
         poses = [flip @ turn(k * 5 * np.pi / 8) @ warp for k in range(16) for flip in self._flips]
         return self._fit(examples, posed_size(np.full(2, self._cells), warp), poses)
 
+    def _background(self, shape: tuple[int, ...]) -> Background:
+        # One that suits the ovals suits most other windows too.
+        return self._backgrounds(max(*shape, *window_for(np.full(2, self._cells * _OVAL**0.5))))
+
     def _extent(self, examples: Sequence[Example]) -> np.ndarray:
         shapes = [np.log(example.size / example.side) for example in examples]
         return self._cells * np.exp(np.median(shapes, axis=0))
@@ -139,25 +147,29 @@ class TemplateFitter:
     ) -> Template:
         shape, count = window_for(extent), len(examples)
         each = int(np.clip(_COPIES // count // 2 * 2, 2, _MOST_COPIES))
-        copies = np.empty((count, each, np.prod(shape) * self._features.depth), np.float32)
-        for i, j in np.ndindex(count, each):
-            stretch = np.exp(self._random.normal(0, _COPY_STRETCH, 2))
-            axes = poses[(i * each + j) % len(poses)] * stretch * examples[i].side / self._cells
-            shift = self._random.normal(0, _COPY_SHIFT, 2)
-            copies[i, j] = examples[i].window(self._features, shape, axes, shift)
+        stretches = np.exp(self._random.normal(0, _COPY_STRETCH, (count * each, 2))) / self._cells
+        shifts = self._random.normal(0, _COPY_SHIFT, (count * each, 2))
+        grids = [
+            (own := examples[i // each]).grid(shape, poses[i % len(poses)] * (own.side * by), shift)
+            for i, (by, shift) in enumerate(zip(stretches, shifts, strict=True))
+        ]
+        copies = self._features.windows(grids, shape).reshape(count, each, -1)
 
-        background = self._background(shape)
-        means = background.whiten(copies.mean(1))
-        total = means.sum(0)
-        directions = np.vstack([total, total - means if count > 1 else total])
-        directions /= np.linalg.norm(directions, axis=1, keepdims=True).clip(1e-6)
-        filters, biases = background.filters(directions)
-        held_out = np.einsum("ijk,ik->ij", copies, filters[1:]) + biases[1:, None]
-        held_out *= _LONE_SHARE if count == 1 else 1
-        if np.linalg.norm(total) < 1e-2:
+        background, folds = self._background(shape), min(count, _FOLDS)
+        mean = np.tile(background.mean, np.prod(shape))
+        sums = np.array([(copies[fold::folds].mean(1) - mean).sum(0) for fold in range(folds)])
+        solved = background.solve(sums.reshape(folds, *shape, -1)).reshape(folds, -1)
+        # The first filter is fitted to all the examples, and each other one leaves a fold out.
+        used = np.vstack([np.ones(folds), 1 - np.eye(folds) * (count > 1)]).astype(np.float32)
+        lengths = np.sqrt(((used @ solved) * (used @ sums)).sum(1).clip(1e-12))
+        if lengths[0] < 1e-2:
             raise ValueError("The examples look just like the background. Box something visible.")
+        filters = used @ solved / lengths[:, None]
+        biases, own_filter = -filters @ mean, 1 + np.arange(count) % folds
+        held_out = np.einsum("ijk,ik->ij", copies, filters[own_filter]) + biases[own_filter, None]
+        held_out *= _LONE_SHARE if count == 1 else 1
         # Examples that have nothing in common must still be found again themselves.
-        least = float(np.linalg.norm(total)) / count / 4
+        least = float(lengths[0]) / count / 4
         separation = max(float(np.median(held_out)), least)
         weights, bias = filters[0].reshape(*shape, -1) / separation, biases[0] / separation
         held_out /= separation
@@ -165,19 +177,18 @@ class TemplateFitter:
 
     def _corrector(self, template: Template) -> tuple[np.ndarray, np.ndarray]:
         """Regress, from misplaced windows, where the example really lies in them."""
-        samples = np.empty((_MISPLACED, template.weights.size), np.float32)
-        targets = np.empty((_MISPLACED, 4))
-        for i in range(_MISPLACED):
-            example = template.examples[i % len(template.examples)]
-            pose = template.poses[self._random.integers(len(template.poses))]
-            zoom, stretch = self._random.normal(0, [_MISPLACED_ZOOM, _MISPLACED_STRETCH])
-            step = np.exp([zoom + stretch, zoom - stretch]) * example.side / self._cells
-            shift = self._random.normal(0, _MISPLACED_SHIFT, 2)
-            samples[i] = example.window(
-                self._features, template.weights.shape[:2], pose * step, shift * template.extent
-            )
-            size = posed_size(example.size, pose) / step
-            targets[i] = *shift, *np.log(size / template.extent)
+        shape, count = template.weights.shape[:2], _MISPLACED
+        examples = [template.examples[i % len(template.examples)] for i in range(count)]
+        poses = np.array(template.poses)[self._random.integers(len(template.poses), size=count)]
+        zoom, stretch = self._random.normal(0, [_MISPLACED_ZOOM, _MISPLACED_STRETCH], (count, 2)).T
+        sides = np.array([[example.side] for example in examples])
+        steps = np.exp(np.c_[zoom + stretch, zoom - stretch]) * sides / self._cells
+        shifts = self._random.normal(0, _MISPLACED_SHIFT, (count, 2))
+        placed = zip(examples, poses * steps[:, None], shifts * template.extent, strict=True)
+        grids = [example.grid(shape, axes, shift) for example, axes, shift in placed]
+        samples = self._features.windows(grids, shape).reshape(count, -1)
+        size = posed_size(np.array([[example.size] for example in examples]), poses) / steps
+        targets = np.c_[shifts, np.log(size / template.extent)]
         mean = samples.mean(0)
         samples -= mean
         gram = (samples @ samples.T).astype(float)
@@ -201,7 +212,9 @@ class TemplateFitter:
         colours = template.copies.mean(1) @ pooling.T
         mean = colours.mean(0)
         scatter = (colours - mean).T @ (colours - mean)
-        scatter += _COLOUR_PRIOR * self._background(shape).covariance_of(pooling)
+        scatter += _COLOUR_PRIOR * self._background(shape).covariance_of(
+            pooling.reshape(-1, *shape, depth)
+        )
         covariance = scatter / (len(colours) + 2) + _COLOUR_NOISE**2 * np.eye(len(mean))
         scaling = np.linalg.inv(np.linalg.cholesky(covariance * len(mean)))
         return scaling @ pooling, -scaling @ mean

@@ -23,7 +23,8 @@ from .examples import Example
 from .refinement import TrainingTile, centred, refine
 from .templates import Template, TemplateFitter
 
-_CELL = 4
+_CELL, _LEVELS_PER_OCTAVE = 4, 4
+_DOWN, _UP, _REACH = 3, 3, 1.1
 # A thing covers this many cells squared, unless that makes cells too small or the window too long.
 _CELLS, _FINEST_STEP, _LONGEST, _LONGEST_TURNED = 9, 2, 24, 13
 _FIRST_LEVEL = 2
@@ -107,7 +108,7 @@ def train_detectors(
     shapes = [image.shape for image in opened]
     marks = boxes_by_label(shapes, boxes, labels, wrong, wrong_labels, warn)
     channels = max(count_channels(image) for image in opened)
-    plain = CellFeatures(channels, _CELL, colour)
+    plain = CellFeatures(channels, _CELL, colour, _LEVELS_PER_OCTAVE)
     resamplers = [Resampler(image, channels) for image in opened]
     trainer = _Trainer(
         resamplers, [*map(source_name, images)], plain, deep, mirror, rotate, size_range
@@ -195,10 +196,8 @@ class _Trainer:
         spread = np.sqrt((octaves.var() * len(octaves) + 3 * 0.5**2) / (len(octaves) + 3))
         if self.size_range is None:
             smallest, largest = np.percentile(octaves, [2, 98])
-            reach = min(3 * spread, 1.1)
-            ends = np.array(
-                [min(smallest - 0.2, middle - reach), max(largest + 0.2, middle + reach)]
-            )
+            down, up = np.minimum(np.array([_DOWN, _UP]) * spread, _REACH)
+            ends = np.array([min(smallest - 0.2, middle - down), max(largest + 0.2, middle + up)])
         else:
             ends, spread = np.log2(np.divide(self.size_range, cells)), np.inf
         first, last = (
