@@ -5,17 +5,17 @@ from timeit import repeat
 import numpy as np
 from skimage import data
 
+from napari_sleuth.images import ChannelChoice
 from napari_sleuth.patches.features.cells import CellFeatures
 from napari_sleuth.patches.features.pyramid import build_pyramid
-from napari_sleuth.patches.features.resampling import Resampler
 from napari_sleuth.patches.scanning.filter_bank import FilterBank, windows
 
 WINDOW = (8, 8)
 
 
 def main():
-    features = CellFeatures(channels=3, levels_per_octave=8, short_side=400)
-    levels = build_pyramid(Resampler(data.coffee()[:, :533]), features, range(24, 43), WINDOW)
+    features = CellFeatures(ChannelChoice.unnamed(3), levels_per_octave=8, short_side=400)
+    levels = build_pyramid(features.open(data.coffee()[:, :533]), features, range(24, 43), WINDOW)
     maps = [level.cells for level in levels]
     weights = np.random.default_rng(0).normal(0, 0.05, (5481, *WINDOW, 31)).astype(np.float32)
     flat, bank = weights.reshape(len(weights), -1), FilterBank(weights)

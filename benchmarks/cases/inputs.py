@@ -78,7 +78,7 @@ def bank(folder, detectors):
         replace(each, name=str(n), weights=rng.permuted(each.weights, axis=-1))
         for n, each in enumerate(islice(cycle(found), detectors))
     ]
-    sleuth.Detectors(found.features, copies).save(folder / "bank.detectors")
+    sleuth.Detectors(copies).save(folder / "bank.detectors")
 
 
 def photos(folder, images):

@@ -49,8 +49,8 @@ def test_the_file_does_not_tell_where_images_were_kept(tmp_path):
 
 
 def test_a_newer_file_asks_for_an_upgrade(tmp_path):
-    with pytest.raises(ValueError, match=r"version 2.*Upgrade"):
-        load_detectors(altered(tmp_path, lambda header: header.update(version=2, features=0)))
+    with pytest.raises(ValueError, match=r"version 3.*Upgrade"):
+        load_detectors(altered(tmp_path, lambda header: header.update(version=3, features=0)))
 
 
 @pytest.mark.parametrize(

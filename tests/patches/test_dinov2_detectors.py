@@ -4,7 +4,7 @@ import pytest
 from drawn import assert_finds, noise, ring, rings
 
 from napari_sleuth import discover_patches, load_detectors, train_detectors
-from napari_sleuth.images import dinov2
+from napari_sleuth.images import as_plane, dinov2
 from napari_sleuth.patches.boxes import BOX, contains
 from napari_sleuth.patches.features.resampling import Resampler
 from napari_sleuth.patches.features.tokens import read_tokens
@@ -50,8 +50,8 @@ def test_a_saved_bank_gives_the_same_hits_and_so_do_tiles(deep_rings, tmp_path, 
 @needs_the_extra
 def test_a_token_does_not_depend_on_the_block_that_asks_for_it():
     image, _ = rings([(40, 50), (45, 240)], shape=(90, 500))
-    _, whole = read_tokens(Resampler(image), 14, np.array([0, 0]), np.array([99, 99]))
-    start, part = read_tokens(Resampler(image), 14, np.array([-3, 15]), np.array([4, 21]))
+    _, whole = read_tokens(Resampler(as_plane(image)), 14, np.array([0, 0]), np.array([99, 99]))
+    start, part = read_tokens(Resampler(as_plane(image)), 14, np.array([-3, 15]), np.array([4, 21]))
     assert whole.shape == (6, 36, 384)
     assert start.tolist() == [0, 15]
     np.testing.assert_allclose(part, whole[:4, 15:21], atol=0.01)

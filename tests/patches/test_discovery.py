@@ -4,6 +4,7 @@ import pytest
 from drawn import ell, noise, ring
 
 from napari_sleuth import Cancelled, discover_patches
+from napari_sleuth.images import as_plane
 from napari_sleuth.patches import find_doublets
 from napari_sleuth.patches.boxes import BOX, around, centres, contains
 from napari_sleuth.patches.discovery.corpus import read_pyramids
@@ -120,7 +121,7 @@ def test_bad_requests_say_what_to_do(images, options, message):
 def test_flat_parts_are_never_sampled(rng):
     image = np.zeros((256, 256))
     image[:, :60] = rng.random((256, 60))
-    [page] = read_pyramids([image], CellFeatures(), range(12, 13), 0, print, "", silent)
+    [page] = read_pyramids([as_plane(image)], CellFeatures(), range(12, 13), 0, print, "", silent)
     lefts = page.boxes[sample_patches(page, 50, rng), 1]
     assert len(lefts) > 3
     assert lefts.max() < 68

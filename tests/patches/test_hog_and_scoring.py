@@ -15,7 +15,6 @@ from napari_sleuth.patches.classifiers.whitening import Background, Whitening
 from napari_sleuth.patches.features.cells import CellFeatures
 from napari_sleuth.patches.features.hog import hog, hog_picture
 from napari_sleuth.patches.features.pyramid import build_pyramid
-from napari_sleuth.patches.features.resampling import Resampler
 from napari_sleuth.patches.scanning.filter_bank import FilterBank, score_at, windows
 
 seeds = st.integers(0, 2**16)
@@ -42,7 +41,7 @@ def test_the_picture_draws_a_vertical_edge_upright():
 
 def test_the_published_pyramid_has_its_levels(rng):
     features = CellFeatures(levels_per_octave=8, short_side=400)
-    levels = build_pyramid(Resampler(rng.random((600, 800))), features, range(24, 43), (8, 8))
+    levels = build_pyramid(features.open(rng.random((600, 800))), features, range(24, 43), (8, 8))
     assert len(levels) == 19
     assert [levels[k].cells.shape for k in (0, 8)] == [(50, 67, 31), (25, 33, 31)]
 

@@ -83,7 +83,7 @@ def test_five_channels_are_told_apart_and_others_refused():
     image = np.dstack([marked, other, *(noise(seed=seed) // 8 for seed in (2, 3, 4))])
     detectors = train_detectors([image], [boxes[:2]])
     assert_finds(detectors.detect(image), boxes)
-    with pytest.raises(ValueError, match=r"1 channel.*5 are needed"):
+    with pytest.raises(ValueError, match=r"one channel.*learned on 5"):
         detectors.detect(marked)
 
 
@@ -211,7 +211,7 @@ def test_tiles_change_nothing(ring_detector, monkeypatch):
 def test_an_object_on_a_seam_of_a_huge_image_is_found_once():
     small, boxes = rings([(120, 120)], radius=70)
     detectors = train_detectors([small], [boxes])
-    seam = int(np.ceil(384 * 2 ** (detectors[0].first_level / 4)))
+    seam = int(np.ceil(384 * 2 ** (detectors[0].first_level / 3)))
     pixels = np.tile(noise((512, 512)), (16, 16))
     box = ring(pixels, (seam, seam), 70)
     image = Watched(pixels)
@@ -230,7 +230,7 @@ def test_many_tiny_boxes_are_not_blown_up_and_can_be_cancelled():
     image, boxes = rings(radius=4)
     stages = []
     detectors = train_detectors([image] * 40, [boxes] * 40, progress=lambda s, *_: stages.append(s))
-    assert detectors.features.steps(detectors[0].levels, image.shape).min() > 1.4
+    assert detectors[0].features.steps(detectors[0].levels, image.shape).min() > 1.4
     assert_finds(detectors.detect(image), boxes, 0.5)
     assert len(set(stages)) > 3
 

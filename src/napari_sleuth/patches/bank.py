@@ -1,31 +1,22 @@
 """A bank of detectors, and everything that can be done with it."""
 
 import warnings
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from functools import cached_property, partial
-from typing import overload
+from typing import Any, overload
 
 import numpy as np
 import pandas as pd
 from scipy.special import expit, logit
 
 from ..files import PathLike
+from ..images import Channels, LazyPlane, as_plane, map_planes
 from ..progress import Progress, silent
 from .boxes import BOX, suppress
 from .detector import DEFAULT_THRESHOLD, Detector
-from .features.cells import CellFeatures
 from .features.resampling import Resampler
 from .scanning.scanner import Peaks, Scanner, scanners
-from .sources import (
-    Mirrored,
-    Source,
-    as_sources,
-    attempt_each,
-    open_image,
-    source_name,
-    successes,
-)
 from .storage import read_detectors, write_detectors
 
 # With a limit, each tile finishes this many peaks for each hit wanted; most are near copies.
@@ -35,14 +26,13 @@ _NOTHING_SEEN, _SIZE_BANDS = -10.0, 3
 
 
 class Detectors:
-    """Detectors that look at the same features, best first.
+    """A bank of detectors, best first.
 
     `train_detectors`, `discover_patches` and `load_detectors` make them. A bank never changes:
     indexing it with a slice or a list of names or positions, `drop` and `rename` return new ones.
     """
 
-    def __init__(self, features: CellFeatures, detectors: Iterable[Detector]) -> None:
-        self.features = features
+    def __init__(self, detectors: Iterable[Detector]) -> None:
         self._detectors = tuple(detectors)
         self._positions = {name: index for index, name in enumerate(self.names)}
         if len(self._positions) < len(self) or "" in self._positions:
@@ -59,7 +49,7 @@ class Detectors:
         return f"<{len(self)} detector{'s' * (len(self) != 1)}: {names}>"
 
     def __reduce__(self) -> tuple:
-        return Detectors, (self.features, self._detectors)
+        return Detectors, (self._detectors,)
 
     @overload
     def __getitem__(self, key: int | str) -> Detector: ...
@@ -67,9 +57,9 @@ class Detectors:
     def __getitem__(self, key: slice | list) -> "Detectors": ...
     def __getitem__(self, key: int | str | slice | list) -> "Detector | Detectors":
         if isinstance(key, slice):
-            return Detectors(self.features, self._detectors[key])
+            return Detectors(self._detectors[key])
         if isinstance(key, list):
-            return Detectors(self.features, [self[each] for each in key])
+            return Detectors([self[each] for each in key])
         if isinstance(key, str) and key not in self._positions:
             raise KeyError(f"There is no detector named {key!r} among {self!r}.")
         return self._detectors[self._positions[key] if isinstance(key, str) else key]
@@ -87,26 +77,29 @@ class Detectors:
     def rename(self, names: Mapping[str, str]) -> "Detectors":
         """Return the bank with some detectors renamed, given as {old: new}."""
         renamed = {old: replace(self[old], name=new) for old, new in names.items()}
-        return Detectors(self.features, [renamed.get(each.name, each) for each in self])
+        return Detectors([renamed.get(each.name, each) for each in self])
 
     def detect(
         self,
-        image: Source,
+        image: Any,
         threshold: float | None = None,
         limit: int | None = None,
         *,
+        channels: Channels = None,
         progress: Progress = silent,
     ) -> pd.DataFrame:
         """Find what the detectors were made for.
 
         Parameters
         ----------
-        image : array or path
+        image : array, path or plane
             2-D, or 3-D with channels last. A large or lazy image is read tile by tile.
         threshold : float, optional
             The lowest score kept. Scores run from 0 to 1, and the default is 0.5.
         limit : int, optional
             Keep only this many hits, the best of all detectors together.
+        channels : names or numbers, optional
+            Those to search, if not the ones that the detectors learned on.
         progress : callable
             See `napari_sleuth.progress`.
 
@@ -119,10 +112,10 @@ class Detectors:
         if np.isnan(threshold) or (limit is not None and limit < 0):
             raise ValueError("The threshold must be a number, and the limit must not be negative.")
         floor = float(logit(np.clip(threshold, 0, 1)))
-        resampler = Resampler(image, self.features.channels)
         found = []
-        for scanner in self._scanners:
-            search = partial(_search, scanner, resampler, floor, limit)
+        for scanner, resampler in self._open(as_plane(image, channels)):
+            least = scanner.least_contrast(resampler)
+            search = partial(_search, scanner, resampler, floor, limit, least)
             peaks = Peaks.join(scanner.map_tiles(search, resampler, "Detecting", progress))
             peaks = peaks._replace(template=scanner.owner[peaks.template])
             found.append(
@@ -140,29 +133,36 @@ class Detectors:
 
     def detect_many(
         self,
-        images: PathLike | Sequence[Source],
+        images: Any,
         threshold: float | None = None,
         limit: int | None = None,
         *,
+        channels: Channels = None,
         warn: Callable[[str], None] = warnings.warn,
         progress: Progress = silent,
     ) -> pd.DataFrame:
-        """Detect in each image of a folder or a list, or in each slice of a stack.
+        """Detect in every plane of a folder, a file, a list of images or a stack.
 
         The table is that of `detect` with a first column, "image": the path of a file, or the
-        position of an array. `limit` counts for each image. `warn` is told of each file that
-        cannot be searched, and the others still are.
+        position of an array. A column follows for each axis of files with several planes.
+        `limit` counts for each plane. `warn` is told of each file that cannot be searched, and
+        the others still are.
         """
-        sources = as_sources(images)
         search = partial(self.detect, threshold=threshold, limit=limit)
-        results = attempt_each(search, sources, "Detecting", progress)
-        tables = [
-            table.assign(image=source_name(sources[index]) or index)
-            for index, table in successes(results, warn)
-        ]
-        return pd.concat(tables, ignore_index=True)[["image", *BOX, "score", "detector"]]
+        found = map_planes(
+            search, images, channels=channels, stage="Detecting", warn=warn, progress=progress
+        )
+        tables, axes = [], dict[str, str]()
+        for image, position, hits in found:
+            where = {"image": image.name, **dict(zip(image.axes, position, strict=True))}
+            if image.path is None and image.name.isdecimal():  # a bare array
+                where = {"image": position[0] if position else int(image.name)}
+            axes |= dict.fromkeys(list(where)[1:], "Int64")
+            tables.append(hits.assign(**where))
+        table = pd.concat(tables, ignore_index=True).astype(axes)
+        return table[["image", *axes, *BOX, "score", "detector"]]
 
-    def heat_map(self, image: Source, *, progress: Progress = silent) -> tuple[np.ndarray, int]:
+    def heat_map(self, image: Any, *, progress: Progress = silent) -> tuple[np.ndarray, int]:
         """Map the best score of any window centred at each place.
 
         Returns
@@ -171,16 +171,17 @@ class Detectors:
         pitch : int
             How many pixels of the image one of the map spans. It is 1 up to a side of 4096.
         """
-        resampler = Resampler(image, self.features.channels)
-        pitch = -(-max(resampler.shape) // _HEAT_SIDE)
-        heat = np.full(-(-np.array(resampler.shape) // pitch), _HEAT_FLOOR, np.float32)
-        for scanner in self._scanners:
-            paint = partial(scanner.paint, resampler, pitch, _HEAT_FLOOR)
+        plane = as_plane(image)
+        pitch = -(-max(plane.shape[:2]) // _HEAT_SIDE)
+        heat = np.full(-(-np.array(plane.shape[:2]) // pitch), _HEAT_FLOOR, np.float32)
+        for scanner, resampler in self._open(plane):
+            least = scanner.least_contrast(resampler)
+            paint = partial(scanner.paint, resampler, pitch, _HEAT_FLOOR, least)
             for place, part in scanner.map_tiles(paint, resampler, "Scoring", progress):
                 np.maximum(heat[place], part, out=heat[place])
         return expit(heat), pitch
 
-    def describe(self, image: Source, *, mirror: bool = True) -> np.ndarray:
+    def describe(self, image: Any, *, mirror: bool = True) -> np.ndarray:
         """Describe an image by how strongly each detector fires in it.
 
         Parameters
@@ -196,19 +197,17 @@ class Detectors:
             Each detector's best log-odds in the whole image, then in each of its quarters.
             The same follows for its small, its middling and its large windows alone.
         """
-        image = open_image(image)
-        views = [image, Mirrored(image)] if mirror else [image]
-        return np.mean(
-            [self._pool(Resampler(view, self.features.channels)) for view in views], axis=0
-        )
+        plane = as_plane(image)
+        views = [plane, plane.crop(columns=slice(None, None, -1))] if mirror else [plane]
+        return np.mean([self._pool(view) for view in views], axis=0)
 
     def save(self, path: PathLike) -> None:
         """Write the bank to one file, for `load_detectors`. The usual suffix is ".detectors"."""
-        write_detectors(path, self.features, self._detectors)
+        write_detectors(path, self._detectors)
 
-    def _pool(self, resampler: Resampler) -> np.ndarray:
+    def _pool(self, plane: LazyPlane) -> np.ndarray:
         best = np.full((len(self), _SIZE_BANDS, 4), _NOTHING_SEEN, np.float32)
-        for scanner in self._scanners:
+        for scanner, resampler in self._open(plane):
             pool = partial(scanner.best_by_quarter, resampler)
             for part in scanner.map_tiles(pool, resampler, "Describing", silent):
                 bands = np.array_split(part, _SIZE_BANDS)
@@ -218,18 +217,30 @@ class Detectors:
         best = np.concatenate([best.max(2, keepdims=True), best], axis=2)
         return best.transpose(1, 2, 0).ravel()
 
+    def _open(self, plane: LazyPlane) -> list[tuple[Scanner, Resampler]]:
+        """Pair each scanner with its view of a plane. Those that see the same share one."""
+        views = {each.features: each.features.open(plane) for each in self._scanners}
+        return [(each, views[each.features]) for each in self._scanners]
+
     @cached_property
     def _scanners(self) -> list[Scanner]:
-        return scanners(self.features, self._detectors)
+        return scanners(self._detectors)
 
 
 def load_detectors(path: PathLike) -> Detectors:
     """Read a bank that `Detectors.save` wrote. Nothing in the file is run as code."""
-    return Detectors(*read_detectors(path))
+    return Detectors(read_detectors(path))
 
 
 def _search(
-    scanner: Scanner, resampler: Resampler, floor: float, limit: int | None, region: np.ndarray
+    scanner: Scanner,
+    resampler: Resampler,
+    floor: float,
+    limit: int | None,
+    least_contrast: float,
+    region: np.ndarray,
 ) -> Peaks:
     most = None if limit is None else max(_PEAKS_A_HIT * limit, _FEWEST_PEAKS)
-    return scanner.peaks(resampler, scanner.pyramid(resampler, region), region, floor, most)
+    return scanner.peaks(
+        resampler, scanner.pyramid(resampler, region), region, floor, most, least_contrast
+    )

@@ -5,8 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..images import Image, LazyPlane
+from .boxes import clip
+from .features.cells import CellFeatures
+from .features.contrast import Prominence
 from .features.hog import hog_picture
-from .features.tokens import Tokens
+from .features.resampling import Resampler
 
 PATCH_SIDE = 48
 PATCHES_KEPT = 5
@@ -20,10 +24,23 @@ class Patch(NamedTuple):
     image: int
     """The position of the image among those that the detector was made from."""
     source: str
-    """The image's file or layer, if it had one."""
+    """The image's file or name, if it had one."""
     box: tuple[float, ...]
     picture: np.ndarray
     """A (48, 48, 3) uint8 thumbnail."""
+    plane: tuple[int, ...] = ()
+    """Its position in a stack."""
+
+    @classmethod
+    def cut(cls, image: int, plane: LazyPlane, resampler: Resampler, box: np.ndarray) -> "Patch":
+        """Return the patch in a box of the plane with this number."""
+        inside, picture = clip(box, plane.shape).tolist(), resampler.thumbnail(box, PATCH_SIDE)
+        return cls(image, source_name(plane.image), tuple(inside), picture, plane.position)
+
+
+def source_name(image: Image) -> str:
+    """Return what a patch calls its image: the file, with any series or well, or else its name."""
+    return f"{image.path or image.name}{f' [{image.part}]' if image.part else ''}"
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,11 +48,13 @@ class Detector:
     """Linear templates for one kind of thing: one for each of its angles and shapes.
 
     A window's log-odds are its product with `weights`, plus `bias` and `size_bias`, less the
-    penalties for an unusual colour and for sticking out of the image.
+    penalties for an unusual colour, for sticking out of the image and for being faint.
 
     Attributes
     ----------
     name : str
+    features : CellFeatures
+        What it sees.
     weights : (templates, rows, columns, depth) array
     bias : (templates,) array
     extent : (templates, 2) array
@@ -57,11 +76,12 @@ class Detector:
         Higher is better: the rank score of discovery, or how many standard deviations above the
         background a held-out example scores.
     patches : tuple of Patch
-    tokens : Tokens or None
-        The DINOv2 channels that it sees besides the features of its bank.
+    prominence : Prominence or None
+        How far a hit must stand out from its image.
     """
 
     name: str
+    features: CellFeatures
     weights: np.ndarray
     bias: np.ndarray
     extent: np.ndarray
@@ -75,7 +95,7 @@ class Detector:
     overlap: float = 0.4
     quality: float = 0
     patches: tuple[Patch, ...] = field(default=())
-    tokens: Tokens | None = None
+    prominence: Prominence | None = None
 
     def __repr__(self) -> str:
         return f"Detector({self.name!r}, templates of shape {self.weights.shape})"

@@ -5,22 +5,25 @@ import math
 import zipfile
 import zlib
 from collections.abc import Sequence
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
 import numpy as np
 
 from ..files import PathLike, atomic_write, unpack
+from ..images import ChannelChoice
 from .detector import PATCH_SIDE, Detector, Patch
 from .features.cells import CellFeatures
+from .features.contrast import Prominence
 from .features.tokens import Tokens
 
 SUFFIX = ".detectors"
-FORMAT, VERSION = "napari-sleuth detectors", 1
+FORMAT, VERSION = "napari-sleuth detectors", 2
 
 _ARRAYS = ("weights", "bias", "extent", "size_bias", "probes", "probe_bias")
 _NUMBERS = ("colour_penalty", "border_penalty", "overlap", "quality")
+_SETTINGS = ("cell", "colour", "levels_per_octave", "short_side", "headroom")
 _MOST_BYTES, _MOST_HEADER_BYTES = 2**31, 2**26
 _MOST_CELLS, _MOST_OCTAVES = 256, 20
 
@@ -29,13 +32,12 @@ class _NewerFile(Exception):
     pass
 
 
-def write_detectors(path: PathLike, features: CellFeatures, detectors: Sequence[Detector]) -> None:
+def write_detectors(path: PathLike, detectors: Sequence[Detector]) -> None:
     """Write detectors atomically."""
-    tokens = list(dict.fromkeys(detector.tokens for detector in detectors if detector.tokens))
+    tokens = list(dict.fromkeys(filter(None, (each.features.tokens for each in detectors))))
     header = {
         "format": FORMAT,
         "version": VERSION,
-        "features": {name: value for name, value in asdict(features).items() if name != "tokens"},
         "tokens": [
             {"model": t.model, "pitch": t.pitch, "limit": t.limit, "shape": t.projection.shape}
             for t in tokens
@@ -52,7 +54,7 @@ def write_detectors(path: PathLike, features: CellFeatures, detectors: Sequence[
         archive.writestr("patches.u8", pixels, zipfile.ZIP_DEFLATED, compresslevel=1)
 
 
-def read_detectors(path: PathLike) -> tuple[CellFeatures, list[Detector]]:
+def read_detectors(path: PathLike) -> list[Detector]:
     """Read detectors, or raise a ValueError that says what is wrong with the file."""
     path = Path(path)
     with path.open("rb") as file:
@@ -75,28 +77,37 @@ def read_detectors(path: PathLike) -> tuple[CellFeatures, list[Detector]]:
 
 
 def _entry(detector: Detector, tokens: list[Tokens]) -> dict:
+    features = detector.features
     return {
         "name": detector.name,
         "shapes": {name: getattr(detector, name).shape for name in _ARRAYS},
         "first_level": detector.first_level,
         "overhang": detector.overhang,
-        "tokens": tokens.index(detector.tokens) if detector.tokens else None,
+        "tokens": tokens.index(features.tokens) if features.tokens else None,
+        "features": {name: getattr(features, name) for name in _SETTINGS},
+        "channels": features.channels.to_json(),
+        "prominence": detector.prominence and asdict(detector.prominence),
         **{name: float(getattr(detector, name)) for name in _NUMBERS},
         "patches": [
             # The file is made to be shared, so it does not tell where the images were kept.
-            {"image": patch.image, "source": PureWindowsPath(patch.source).name, "box": patch.box}
+            {
+                "image": patch.image,
+                "source": PureWindowsPath(patch.source).name,
+                "box": patch.box,
+                "plane": patch.plane,
+            }
             for patch in detector.patches
         ],
     }
 
 
-def _read(archive: zipfile.ZipFile) -> tuple[CellFeatures, list[Detector]]:
+def _read(archive: zipfile.ZipFile) -> list[Detector]:
     header = json.loads(_member(archive, "header.json", _MOST_HEADER_BYTES))
     _require(header["format"] == FORMAT, "it has another format")
     if header["version"] > VERSION:
         raise _NewerFile(header["version"])
-    features = CellFeatures(**header["features"], tokens=None)
-    _check_features(features)
+    if header["version"] == 1:
+        _upgrade(header)
     numbers = np.frombuffer(_member(archive, "arrays.f32", _MOST_BYTES), "<f4")
     _require(bool(np.isfinite(numbers).all()), "some weights are not numbers")
     pictures = np.frombuffer(_member(archive, "patches.u8", _MOST_BYTES), np.uint8)
@@ -119,26 +130,44 @@ def _read(archive: zipfile.ZipFile) -> tuple[CellFeatures, list[Detector]]:
     for entry in header["detectors"]:
         fields: dict[str, Any] = {name: float(entry[name]) for name in _NUMBERS}
         fields |= {name: take(entry["shapes"][name]) for name in _ARRAYS}
-        if entry.get("tokens") is not None:
-            fields["tokens"] = tokens[entry["tokens"]]
+        features = CellFeatures(
+            ChannelChoice.from_json(entry["channels"]),
+            tokens=None if entry.get("tokens") is None else tokens[entry["tokens"]],
+            **entry["features"],
+        )
+        _check_features(features)
+        if (known := entry["prominence"]) is not None:
+            ratios = tuple(map(float, known["ratios"]))
+            fields["prominence"] = Prominence(int(known["channel"]), float(known["step"]), ratios)
         patches = []
         for patch in entry["patches"]:
             top, left, bottom, right = map(float, patch["box"])
             box = top, left, bottom, right
-            patches.append(Patch(int(patch["image"]), str(patch["source"]), box, pictures[shown]))
+            image, plane = int(patch["image"]), tuple(map(int, patch.get("plane", ())))
+            patches.append(Patch(image, str(patch["source"]), box, pictures[shown], plane))
             shown += 1
         rows, columns = map(int, entry["overhang"])
         detector = Detector(
             name=str(entry["name"]),
+            features=features,
             first_level=int(entry["first_level"]),
             overhang=(rows, columns),
             patches=tuple(patches),
             **fields,
         )
-        _check_detector(detector, replace(features, tokens=detector.tokens))
+        _check_detector(detector)
         detectors.append(detector)
     _require(used == len(numbers), "its header and its weights disagree")
-    return features, detectors
+    return detectors
+
+
+def _upgrade(header: dict) -> None:
+    """Version 1 had one set of features for all, and knew only the number of channels."""
+    count = header["features"].pop("channels")
+    _require(0 < count <= _MOST_CELLS, "its features are out of range")
+    shared = {"features": header["features"], "channels": ChannelChoice.unnamed(count).to_json()}
+    for entry in header["detectors"]:
+        entry |= shared | {"prominence": None}
 
 
 def _member(archive: zipfile.ZipFile, name: str, most: int) -> bytes:
@@ -146,23 +175,30 @@ def _member(archive: zipfile.ZipFile, name: str, most: int) -> bytes:
 
 
 def _check_features(features: CellFeatures) -> None:
-    counts = [features.channels, features.cell, features.levels_per_octave]
+    counts = [features.cell, features.levels_per_octave]
     _require(
         all(isinstance(count, int) and 0 < count <= _MOST_CELLS for count in counts)
         and isinstance(features.colour, bool)
-        and (features.short_side is None or 0 < features.short_side <= 2**14),
+        and (features.short_side is None or 0 < features.short_side <= 2**14)
+        and 0 <= features.headroom <= 2**14,
         "its features are out of range",
     )
 
 
-def _check_detector(detector: Detector, features: CellFeatures) -> None:
+def _check_detector(detector: Detector) -> None:
     """Compiled code does not check its indices, so every shape is checked here."""
     templates, rows, columns, depth = detector.weights.shape
-    probes, tokens = detector.probes.shape[1], detector.tokens
+    features, prominence = detector.features, detector.prominence
+    probes, tokens = detector.probes.shape[1], features.tokens
     _require(
         depth == features.depth
         and (not tokens or (tokens.projection.ndim == 2 and 0 < tokens.limit <= 1))
         and (not tokens or 0.5 <= tokens.pitch <= 2**_MOST_OCTAVES)
+        and (not prominence or 0 <= prominence.channel < len(features.channels))
+        and (not prominence or 0.5 <= prominence.step <= 2**_MOST_OCTAVES)
+        and (
+            not prominence or (len(prominence.ratios) == 3 and np.isfinite(prominence.ratios).all())
+        )
         and templates > 0
         and 0 < min(rows, columns) <= max(rows, columns) <= _MOST_CELLS
         and (detector.bias.shape, detector.extent.shape) == ((templates,), (templates, 2))

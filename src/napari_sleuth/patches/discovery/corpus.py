@@ -1,6 +1,7 @@
 """The feature pyramids that discovery goes over again and again, held in memory."""
 
 from collections.abc import Callable, Sequence
+from copy import copy
 from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
@@ -8,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from skimage.transform import integral_image
 
+from ...images import LazyPlane, map_planes
 from ...parallel import parallel_map
 from ...progress import Progress
 from ..boxes import around, clip, contains, sizes
@@ -16,7 +18,6 @@ from ..features.pyramid import Level, build_pyramid
 from ..features.resampling import Resampler
 from ..scanning.filter_bank import FilterBank
 from ..scanning.scanner import tile_boxes
-from ..sources import Source, attempt_each, successes
 
 WINDOW = (8, 8)
 OVERHANG = (1, 1)
@@ -96,7 +97,7 @@ class Members(NamedTuple):
 
 
 def read_pyramids(
-    sources: Sequence[Source],
+    planes: Sequence[LazyPlane],
     features: CellFeatures,
     levels: range,
     seed: int,
@@ -106,12 +107,13 @@ def read_pyramids(
 ) -> list[FlatPyramid]:
     """Return shuffled pyramids of the images: all of them, or as many as memory allows."""
     random = np.random.default_rng(seed)
-    chosen = random.permutation(len(sources))[:_MOST_PYRAMIDS]
+    chosen = random.permutation(len(planes))[:_MOST_PYRAMIDS]
     read = partial(_pyramids_of, features, levels, _MOST_PYRAMIDS // max(len(chosen), 1), seed)
-    results = attempt_each(read, [sources[i] for i in chosen], stage, progress)
+    numbers = {(planes[index].image, planes[index].position): int(index) for index in chosen}
+    found = map_planes(read, [planes[i] for i in chosen], stage=stage, warn=warn, progress=progress)
     pyramids = [
-        FlatPyramid(int(chosen[index]), *parts)
-        for index, own in successes(results, warn)
+        FlatPyramid(numbers[image, position], *parts)
+        for image, position, own in found
         for parts in own
     ]
     return [pyramids[index] for index in random.permutation(len(pyramids))]
@@ -149,9 +151,14 @@ def _best(
 
 
 def _pyramids_of(
-    features: CellFeatures, levels: range, most: int, seed: int, source: Source
+    features: CellFeatures,
+    levels: range,
+    most: int,
+    seed: int,
+    plane: LazyPlane,
+    progress: Progress,
 ) -> list[tuple[np.ndarray, ...]]:
-    resampler = Resampler(source, features.channels)
+    resampler = features.open(copy(plane))  # a copy does not keep the decoded file in memory
     step = features.steps(levels, resampler.shape)[0]
     regions = tile_boxes(resampler.shape, int(np.ceil(_PYRAMID_CELLS * step)))
     pyramids: list[tuple[np.ndarray, ...]] = []

@@ -2,33 +2,23 @@
 
 import warnings
 from collections.abc import Callable, Sequence
+from copy import copy
 from dataclasses import replace
 from functools import partial
-from itertools import islice
+from typing import Any
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
 from ...files import PathLike
-from ...images import Pixels
+from ...images import ChannelChoice, Channels, LazyPlane, all_images, map_planes
 from ...parallel import parallel_map
 from ...progress import Progress, silent
 from ..bank import Detectors
-from ..boxes import around, clip
-from ..detector import PATCH_SIDE, PATCHES_KEPT, Detector, Patch
+from ..boxes import around
+from ..detector import PATCHES_KEPT, Detector, Patch
 from ..features.cells import CellFeatures, uses_tokens
-from ..features.resampling import Resampler, count_channels
 from ..features.tokens import Tokens, learn_tokens, tokens_in
-from ..sources import (
-    Source,
-    absolute,
-    as_sources,
-    attempt,
-    attempt_each,
-    open_image,
-    source_name,
-    successes,
-)
 from .checkpoints import Checkpoint
 from .corpus import WINDOW, FlatPyramid, Members, best_firings, read_pyramids
 from .hard_negatives import SvmTrainer
@@ -47,10 +37,11 @@ _TOKENS_AN_IMAGE = 30
 
 
 def discover_patches(
-    images: PathLike | Pixels | Sequence[Source],
-    background: PathLike | Pixels | Sequence[Source] | None = None,
+    images: Any,
+    background: Any = None,
     n_detectors: int = 200,
     *,
+    channels: Channels = None,
     method: str = "lda",
     patch_size: float | None = None,
     colour: bool = False,
@@ -67,12 +58,14 @@ def discover_patches(
 
     Parameters
     ----------
-    images : folder, stack, or sequence of arrays or paths
-        At least 10. With `patch_size`, each tile of a large image counts as one.
+    images : folder, file, stack, or sequence of arrays, paths or planes
+        At least 10 planes. With `patch_size`, each tile of a large image counts as one.
     background : the same, optional
         What the patches should not be found in.
     n_detectors : int
         The most detectors to return.
+    channels : names or numbers, optional
+        Those to look at, if not all. The detectors remember them.
     method : {"lda", "svm"}
         Whitened LDA, or the published SVMs with hard-negative mining, which are much slower.
     patch_size : float, optional
@@ -110,21 +103,21 @@ def discover_patches(
     if patch_size is not None and not patch_size >= _SMALLEST_PATCH:
         raise ValueError(f"A patch must be at least {_SMALLEST_PATCH} pixels, not {patch_size}.")
     deep = uses_tokens(features, progress)
-    sources = absolute(as_sources(images))
-    plain = CellFeatures(
-        _channels(sources), 8, colour, levels_per_octave, None if patch_size else short_side
-    )
+    planes = _planes(images, channels, warn, progress)
+    # Colour wins over grey.
+    choice = max(map(ChannelChoice.of, planes[:FEWEST_IMAGES]), key=len)
+    plain = CellFeatures(choice, 8, colour, levels_per_octave, None if patch_size else short_side)
     octaves = np.log2([patch_size, 2 * patch_size] if patch_size else [64, short_side]) - 3
     first, last = np.round(octaves * levels_per_octave).astype(int)
     levels = range(first, last + 1)
     pitch = (patch_size or 64) / _TOKENS
-    tokens = _learn_tokens(sources, plain, pitch, seed, progress) if deep and sources else None
+    tokens = _learn_tokens(planes, plain, pitch, seed, progress) if deep else None
     seen = replace(plain, tokens=tokens)
 
     # The work is spread over threads already, and one BLAS thread each keeps results repeatable.
     with threadpool_limits(1):
         read = partial(read_pyramids, features=seen, levels=levels, seed=seed, warn=warn)
-        pyramids = read(sources, stage="Reading images", progress=progress) if sources else []
+        pyramids = read(planes, stage="Reading images", progress=progress)
         if len(pyramids) < FEWEST_IMAGES:
             raise ValueError(
                 f"Discovery needs at least {FEWEST_IMAGES} images, and has {len(pyramids)}. "
@@ -133,7 +126,8 @@ def discover_patches(
             )
         others = None
         if background is not None:
-            others = read(as_sources(background), stage="Reading background", progress=progress)
+            against = _planes(background, channels, warn, progress)
+            others = read(against, stage="Reading background", progress=progress)
             if not others:
                 raise ValueError("The background images are all smaller than a patch.")
         trainer = TRAINERS[method](others or pyramids, shared=others is None)
@@ -143,43 +137,53 @@ def discover_patches(
         members = iterate(pyramids, trainer, n_detectors, rounds, seed, state, progress)
         filters = trainer.fit(members.features(pyramids), members, rounds % 2, "Training", progress)
         detectors, best = _choose(pyramids, others, *filters, trainer, n_detectors, progress)
-        patches = _patches(sources, plain, pyramids, best, progress)
+        patches = _patches(planes, plain, pyramids, best, progress)
     state.remove()
 
     finer = max(_DETECTION_LEVELS // levels_per_octave, 1)
     searched = {
+        "features": replace(seen, levels_per_octave=levels_per_octave * finer),
         "first_level": int(first * finer),
         "size_bias": np.zeros((last - first) * finer + 1, "f4"),
     }
     return Detectors(
-        replace(plain, levels_per_octave=levels_per_octave * finer),
         [
-            make(patches=tuple(own), tokens=tokens, **searched)
+            make(patches=tuple(own), **searched)
             for make, own in zip(detectors, patches, strict=True)
         ],
     )
 
 
-def _channels(sources: Sequence[Source]) -> int:
-    """Return the channels of the first readable images; colour wins over grey."""
-    opened = (attempt(open_image, source) for source in sources)
-    readable = (image for image in opened if not isinstance(image, Exception))
-    return max(map(count_channels, islice(readable, FEWEST_IMAGES)), default=1)
+def _planes(
+    images: Any, channels: Channels, warn: Callable[[str], None], progress: Progress
+) -> list[LazyPlane]:
+    if isinstance(images, list) and images and all(isinstance(x, LazyPlane) for x in images):
+        return [plane.select(channels) for plane in images]
+    opened = all_images(images, warn=warn, progress=progress)
+    return [image.plane(at, channels) for image in opened for at in image.positions()]
 
 
 def _learn_tokens(
-    sources: Sequence[Source], features: CellFeatures, pitch: float, seed: int, progress: Progress
+    planes: Sequence[LazyPlane], features: CellFeatures, pitch: float, seed: int, progress: Progress
 ) -> Tokens:
-    chosen = np.random.default_rng(seed).permutation(len(sources))[:_TOKEN_IMAGES]
+    chosen = np.random.default_rng(seed).permutation(len(planes))[:_TOKEN_IMAGES]
     read = partial(_middle_tokens, features, pitch)
-    results = attempt_each(read, [sources[i] for i in chosen], "Running DINOv2", progress)
     # Unreadable files are reported later, when all are read.
-    samples = [tokens for _, tokens in successes(results, lambda message: None)]
+    found = map_planes(
+        read,
+        [planes[i] for i in chosen],
+        stage="Running DINOv2",
+        warn=lambda _: None,
+        progress=progress,
+    )
+    samples = [tokens for *_, tokens in found]
     return learn_tokens(pitch, samples, _TOKEN_CHANNELS, _TOKEN_LIMIT)
 
 
-def _middle_tokens(features: CellFeatures, pitch: float, source: Source) -> np.ndarray:
-    resampler = Resampler(source, features.channels)
+def _middle_tokens(
+    features: CellFeatures, pitch: float, plane: LazyPlane, progress: Progress
+) -> np.ndarray:
+    resampler = features.open(copy(plane))
     pitch *= features.unit(resampler.shape)
     return tokens_in(
         resampler,
@@ -233,7 +237,7 @@ def _choose(
 
 
 def _patches(
-    sources: Sequence[Source],
+    planes: Sequence[LazyPlane],
     features: CellFeatures,
     pyramids: Sequence[FlatPyramid],
     best: Members,
@@ -245,22 +249,14 @@ def _patches(
         best.boxes(pyramids),
     )
     rows = {int(index): np.flatnonzero(image == index) for index in np.unique(image)}
-    tasks = [(index, sources[index], boxes[own]) for index, own in rows.items()]
-    cut = parallel_map(partial(_cut, features.channels), tasks, "Cutting out patches", progress)
+    tasks = [(index, planes[index], boxes[own]) for index, own in rows.items()]
+    cut = parallel_map(partial(_cut, features), tasks, "Cutting out patches", progress)
     flat = [patch for own in cut for patch in own]
     flat = [flat[index] for index in np.argsort(np.concatenate(list(rows.values())))]
     return [flat[first : first + PATCHES_KEPT] for first in range(0, len(flat), PATCHES_KEPT)]
 
 
-def _cut(channels: int, task: tuple[int, Source, np.ndarray]) -> list[Patch]:
-    index, source, boxes = task
-    resampler, name = Resampler(source, channels), source_name(source)
-    return [
-        Patch(
-            index,
-            name,
-            tuple(clip(box, resampler.shape).tolist()),
-            resampler.thumbnail(box, PATCH_SIDE),
-        )
-        for box in boxes
-    ]
+def _cut(features: CellFeatures, task: tuple[int, LazyPlane, np.ndarray]) -> list[Patch]:
+    index, plane, boxes = task
+    resampler = features.open(copy(plane))
+    return [Patch.cut(index, plane, resampler, box) for box in boxes]

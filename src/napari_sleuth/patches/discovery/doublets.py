@@ -29,7 +29,8 @@ def find_doublets(hits: pd.DataFrame, fewest: int = 3) -> pd.DataFrame:
         of their sizes' ratio. "images" counts the images that show this relation, and "steadiness"
         is their share of those in which both fire near each other.
     """
-    best = hits.sort_values("score", ascending=False, kind="stable")
+    planes = hits.groupby(list(hits.loc[:, "image":"top"])[:-1], dropna=False).ngroup()
+    best = hits.assign(image=planes).sort_values("score", ascending=False, kind="stable")
     best = best.groupby(["image", "detector"]).head(_HITS_A_DETECTOR)
     pairs = _pairs(best.groupby("image").head(_HITS_AN_IMAGE))
     together = pairs.groupby(_PAIR).image.nunique().rename("together")

@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.linalg import helmert
 
-from ...images import dinov2
+from ...images import ChannelChoice, dinov2
 from ...progress import Progress
 from .hog import HOG_CHANNELS, hog
 from .resampling import Mipmap, Resampler, shrink
@@ -19,6 +19,7 @@ KINDS = "hog", "dinov2"
 REACH = 2
 _CHROMA_GAIN = 1.3
 _WINDOWS_A_STEP = 16
+_GREY, _RGB = ChannelChoice.unnamed(1), ChannelChoice.unnamed(3)
 
 
 class Crop(NamedTuple):
@@ -38,8 +39,8 @@ class CellFeatures:
 
     Attributes
     ----------
-    channels : int
-        The number of channels of the images.
+    channels : ChannelChoice
+        Those of the images that are seen.
     cell : int
         The side of a cell in resampled pixels.
     colour : bool
@@ -50,20 +51,24 @@ class CellFeatures:
         the image's own pixels.
     tokens : Tokens or None
         Append these channels.
+    headroom : float
+        How many times its range an image's edges are still seen beyond it. The range leaves out
+        the brightest pixels, which in a nearly empty field are the things themselves.
     """
 
-    channels: int = 1
+    channels: ChannelChoice = _GREY
     cell: int = 8
     colour: bool = False
     levels_per_octave: int = 4
     short_side: int | None = None
     tokens: Tokens | None = None
+    headroom: float = 0
 
     @property
     def parts(self) -> list[int]:
         """How many values of a cell hold HOG, intensity, colour contrasts and tokens, in order."""
         tokens = len(self.tokens) if self.tokens else 0
-        return [HOG_CHANNELS, int(self.colour), self.colour * (self.channels - 1), tokens]
+        return [HOG_CHANNELS, int(self.colour), self.colour * (len(self.channels) - 1), tokens]
 
     @property
     def depth(self) -> int:
@@ -78,9 +83,15 @@ class CellFeatures:
         """Return how many pixels of an image of this shape a cell spans at each level."""
         return self.unit(shape) * 2 ** (np.array(levels) / self.levels_per_octave)
 
+    def open(self, image: Any) -> Resampler:
+        """Return these channels of a plane, an array or a file, without reading them."""
+        return Resampler(
+            self.channels.apply(image), self.channels.names == _RGB.names, self.headroom
+        )
+
     def read(self, resampler: Resampler, box: np.ndarray, steps: Sequence[float]) -> Crop:
         """Read the part in `box`, for cells that span these many pixels."""
-        pixels = resampler.view(box, [step / self.cell for step in steps])
+        pixels = resampler.view(box, [min(steps) / self.cell, max(steps)])
         if not self.tokens:
             return Crop(pixels, None)
         pitch = self.tokens.pitch * self.unit(resampler.shape)
@@ -104,8 +115,8 @@ class CellFeatures:
 
     def _describe(self, grids: Sequence[Grid], shape: np.ndarray) -> np.ndarray:
         """Return the cells of grids that are laid side by side."""
-        rows, columns = shape.tolist()
-        planes = np.empty((self.channels, rows * self.cell, len(grids), columns * self.cell), "f4")
+        (rows, columns), count = shape.tolist(), len(self.channels)
+        planes = np.empty((count, rows * self.cell, len(grids), columns * self.cell), "f4")
         cells = np.empty((rows, len(grids), columns, self.depth), np.float32)
         for index, (crop, corner, axes) in enumerate(grids):
             crop.pixels.fill(planes[:, :, index], corner, axes / self.cell)
@@ -115,14 +126,14 @@ class CellFeatures:
         planes, cells = planes.reshape(*planes.shape[:2], -1), cells.reshape(rows, -1, self.depth)
         hog(planes, self.cell, out=cells)
         if self.colour:
-            colours = np.tensordot(shrink(planes, self.cell), self._opponents, (0, 1))
-            cells[..., HOG_CHANNELS : HOG_CHANNELS + self.channels] = colours
+            colours = np.tensordot(shrink(planes, self.cell).clip(0, 1), self._opponents, (0, 1))
+            cells[..., HOG_CHANNELS : HOG_CHANNELS + count] = colours
         return cells
 
     @cached_property
     def _opponents(self) -> np.ndarray:
-        intensity = np.full(self.channels, 1 / self.channels)
-        return np.vstack([intensity, _CHROMA_GAIN * helmert(self.channels)]).astype(np.float32)
+        count = len(self.channels)
+        return np.vstack([np.full(count, 1 / count), _CHROMA_GAIN * helmert(count)], dtype="f4")
 
 
 def uses_tokens(kind: str, progress: Progress) -> bool:

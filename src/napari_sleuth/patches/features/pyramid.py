@@ -4,9 +4,10 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from .cells import REACH, CellFeatures
-from .resampling import Resampler
+from .resampling import Mipmap, Resampler
 
 
 class Level(NamedTuple):
@@ -16,6 +17,7 @@ class Level(NamedTuple):
     step: float
     origin: np.ndarray
     cells: np.ndarray
+    pixels: Mipmap
 
     def places(self, window: tuple[int, int]) -> np.ndarray:
         """Return the first cell of every window, row by row."""
@@ -24,6 +26,12 @@ class Level(NamedTuple):
     def centres(self, places: np.ndarray, window: tuple[int, int]) -> np.ndarray:
         """Return the middles, in the image, of the windows that start at these cells."""
         return (places + self.origin + np.divide(window, 2)) * self.step
+
+    def contrasts(self, places: np.ndarray, window: tuple[int, int], channel: int) -> np.ndarray:
+        """Return the standard deviation, from cell to cell, of the windows that start there."""
+        corner, axes = self.origin * self.step, np.eye(2) * self.step
+        values = self.pixels.sample(corner, axes, self.cells.shape[:2])[channel]
+        return sliding_window_view(values, window)[*places.T].std((1, 2))
 
 
 def build_pyramid(
@@ -70,7 +78,11 @@ def build_pyramid(
     )
     return [
         Level(
-            number, step, start, features.cells(crop, start * step, np.eye(2) * step, stop - start)
+            number,
+            step,
+            start,
+            features.cells(crop, start * step, np.eye(2) * step, stop - start),
+            crop.pixels,
         )
         for number, step, start, stop in grids
     ]

@@ -2,14 +2,14 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 
 import cv2
 import numpy as np
 
-from ...images import IntensityRange, Pixels, intensity_range, tiles, to_unit
+from ...images import IntensityRange, LazyPlane, intensity_range, tiles, to_rgb, to_unit
 from ..boxes import around, centres, sizes
-from ..sources import Source, open_image
 
 _READ_TILE, _SAMPLES = 2048, 2**14
 
@@ -67,33 +67,27 @@ class Mipmap:
 
 
 class Resampler:
-    """An image with the intensity range that all its parts share.
+    """A plane, with the intensity range that all its parts share.
 
     Parameters
     ----------
-    source : array or path
-    channels : int, optional
-        The number of channels wanted. Grey and RGB convert into each other.
+    plane : LazyPlane
+    colours : bool
+        Whether the channels are those of a photograph, and so share one range.
+    headroom : float
+        How many ranges beyond its ends values are cut off.
     """
 
-    def __init__(self, source: Source, channels: int | None = None) -> None:
-        self.image = open_image(source)
-        self.shape: tuple[int, int] = (self.image.shape[0], self.image.shape[1])
-        own = count_channels(self.image)
-        self.channels = channels or own
-        self._used = own if own == self.channels else {2: 1, 4: 3}.get(own, own)
-        if self._used != self.channels and {self._used, self.channels} != {1, 3}:
-            raise ValueError(
-                f"This image has {own} channel(s), where {self.channels} are needed. "
-                "Use images with the same channels throughout."
-            )
+    def __init__(self, plane: LazyPlane, colours: bool = False, headroom: float = 0) -> None:
+        self.shape: tuple[int, int] = (plane.shape[0], plane.shape[1])
+        self.channels, self._headroom = len(plane.channels), headroom
+        # Colours are scaled, and cut off, before they are mixed to grey.
+        self._plane, self._shared = replace(plane, mixed=0), bool(colours or plane.mixed)
 
     @cached_property
     def range(self) -> IntensityRange:
-        """The values that count as 0 and 1: shared by RGB, separate for other channels."""
-        if self._used in (1, 3):
-            return intensity_range(_FirstChannels(self.image, self._used), samples=_SAMPLES)
-        return intensity_range(self.image, samples=_SAMPLES, per_channel=True)
+        """The values that count as 0 and 1."""
+        return intensity_range(self._plane, samples=_SAMPLES, per_channel=not self._shared)
 
     def view(self, box: np.ndarray | None = None, steps: Sequence[float] = (1,)) -> Mipmap:
         """Read the part in `box`, to be sampled at steps of these many pixels."""
@@ -105,7 +99,7 @@ class Resampler:
         planes = np.empty((self.channels, *-((start - stop) // factor)), np.float32)
         for rows, columns in tiles(tuple(stop - start), max(_READ_TILE, factor)):
             top, left = start[0] + rows.start, start[1] + columns.start
-            block = self.image[top : start[0] + rows.stop, left : start[1] + columns.stop]
+            block = self._plane[top : start[0] + rows.stop, left : start[1] + columns.stop]
             part = shrink(self._planes(block), factor)
             target = planes[:, rows.start // factor :, columns.start // factor :]
             target[:, : part.shape[1], : part.shape[2]] = part
@@ -116,40 +110,16 @@ class Resampler:
         extent = np.full(2, sizes(box).max())
         square, step = around(centres(box), extent), extent[0] / side
         planes = self.view(square, [step]).sample(square[:2], np.eye(2) * step, (side, side))
-        return to_picture(planes)
+        return to_rgb(planes.transpose(1, 2, 0), (0, 1))
 
     def _planes(self, block: np.ndarray) -> np.ndarray:
-        pixels = np.atleast_3d(np.asarray(block))[..., : self._used]
+        pixels = np.ascontiguousarray(np.atleast_3d(block).transpose(2, 0, 1))
         low, high = (np.reshape(limit, (-1, 1, 1)) for limit in self.range)
-        planes = to_unit(np.ascontiguousarray(pixels.transpose(2, 0, 1)), (low, high))
-        return planes.mean(0, keepdims=True) if self._used > self.channels else planes
-
-
-class _FirstChannels:
-    """An image without its alpha channel, which stays as lazy as the image is."""
-
-    def __init__(self, image: Pixels, count: int) -> None:
-        self._image, self.shape, self.dtype = image, (*image.shape[:2], count), image.dtype
-
-    def __getitem__(self, key: tuple[slice, slice]) -> np.ndarray:
-        return np.atleast_3d(np.asarray(self._image[key]))[..., : self.shape[2]]
-
-
-def count_channels(image: Pixels) -> int:
-    """Return the number of an image's channels, not counting an opaque alpha channel."""
-    count = image.shape[2] if len(image.shape) == 3 else 1
-    if count not in (2, 4):
-        return count
-    row, column = image.shape[0] // 2, image.shape[1] // 2
-    last = np.asarray(image[row : row + 64, column : column + 64])[..., -1]
-    opaque = np.iinfo(last.dtype).max if last.dtype.kind in "iu" else 1
-    return count - bool((last == opaque).all())
-
-
-def to_picture(planes: np.ndarray) -> np.ndarray:
-    """Return planes as uint8 RGB. Any further channels share the three colours."""
-    colours = [planes[first % len(planes) :: 3].mean(0) for first in range(3)]
-    return (np.stack(colours, axis=2) * 255).astype(np.uint8)
+        planes = to_unit(pixels, (low, high), clip=False)
+        if pixels.dtype.kind == "f":
+            planes[np.isnan(planes)] = 0
+        planes.clip(-self._headroom, 1 + self._headroom, out=planes)
+        return planes.mean(0, keepdims=True) if len(planes) > self.channels else planes
 
 
 def octave_for(step: float) -> int:

@@ -14,8 +14,8 @@ from typing import cast
 import numpy as np
 from scipy import linalg
 
-from ...images import dinov2
-from .resampling import Mipmap, Resampler, octave_for, to_picture
+from ...images import dinov2, to_rgb
+from .resampling import Mipmap, Resampler, octave_for
 
 # The network sees at most this many tokens a side, and a margin that is then cut off.
 _TILE, _MARGIN = 30, 2
@@ -122,4 +122,4 @@ def _tile(
     shape = np.subtract(corners[2:], corners[:2]) * dinov2.PATCH
     view = cast(Resampler, resampler()).view(box, [step])
     planes = view.sample(box[:2], np.eye(2) * step, shape.tolist())
-    return dinov2.feature_map(to_picture(planes)).astype(np.float16)
+    return dinov2.feature_map(to_rgb(planes.transpose(1, 2, 0), (0, 1))).astype(np.float16)

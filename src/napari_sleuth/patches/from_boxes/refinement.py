@@ -65,14 +65,13 @@ class _Checked:
 def refine(
     detector: Detector,
     templates: Sequence[Template],
-    features: CellFeatures,
     regions: Sequence[TrainingTile],
     turned: bool,
     progress: Progress,
 ) -> Detector:
     """Return the detector corrected by hard negatives, with its scores turned into log-odds."""
     most = min(_PEAKS // len(regions), _PEAKS_A_REGION)
-    search = partial(_check, Scanner(features, {0: detector}), detector.overlap, most)
+    search = partial(_check, Scanner({0: detector}), detector.overlap, most)
     parts = list(parallel_map(search, regions, f"Checking {detector.name}", progress))
     checked = _Checked(
         *(np.concatenate(c) for c in zip(*(vars(p).values() for p in parts), strict=True))
@@ -87,7 +86,7 @@ def refine(
         rows, columns = centred(detector.window, template.weights.shape[:2])
         seen = checked.window[own, rows, columns].reshape(len(own), template.weights.size)
         change, offset, peak_change, copies = _correct(
-            template, features, checked, own, seen, negative[own]
+            template, detector.features, checked, own, seen, negative[own]
         )
         weights[index, rows, columns] += change.reshape(template.weights.shape)
         bias[index] += offset
@@ -100,7 +99,7 @@ def refine(
     boxed = sum(region.count_boxed() for region in regions)
     unboxed = scores[checked.unboxed_hit & ~checked.rejected]
     # The correction moves the peaks, so what the user rejected is looked at again.
-    scanner = Scanner(features, {0: replace(detector, weights=weights, bias=bias)})
+    scanner = Scanner({0: replace(detector, weights=weights, bias=bias)})
     again = [_check(scanner, detector.overlap, most, each) for each in regions if len(each.wrong)]
     rejected = np.concatenate([[], *(each.score[each.rejected] for each in again)])
     threshold, gain = calibrate(typical, boxed, unboxed, rejected, detector.quality, turned)

@@ -4,32 +4,34 @@ import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ...images import ChannelChoice, Channels, LazyPlane, as_plane
 from ...parallel import parallel_map
 from ...progress import Progress, silent, track
 from ..bank import Detectors
 from ..boxes import centres, clip, contains, sizes
-from ..detector import PATCH_SIDE, PATCHES_KEPT, Detector, Patch
+from ..detector import PATCHES_KEPT, Detector, Patch
 from ..features.cells import CellFeatures, uses_tokens
-from ..features.resampling import Resampler, count_channels
+from ..features.contrast import Prominence, quiet_levels
+from ..features.resampling import Resampler
 from ..features.tokens import Tokens, learn_tokens, tokens_in
 from ..scanning.scanner import tile_boxes
-from ..sources import Source, open_image, source_name
 from .checking import LabelBoxes, boxes_by_label
 from .examples import Example
 from .refinement import TrainingTile, centred, refine
 from .templates import Template, TemplateFitter
 
-_CELL, _LEVELS_PER_OCTAVE = 4, 4
-_DOWN, _UP, _REACH = 3, 3, 1.1
+_CELL, _LEVELS_PER_OCTAVE, _HEADROOM = 4, 3, 20
+_DOWN, _UP, _REACH = 1.7, 2.5, 1.1
 # A thing covers this many cells squared, unless that makes cells too small or the window too long.
-_CELLS, _FINEST_STEP, _LONGEST, _LONGEST_TURNED = 9, 2, 24, 13
+_CELLS, _FINEST_STEP, _LONGEST, _LONGEST_TURNED = 7, 2, 24, 13
 _FIRST_LEVEL = 2
 _ANGLES = np.arange(24) * np.pi / 12
-_MOST_EXAMPLES = 300
+_MOST_EXAMPLES, _PROMINENCE_EXAMPLES = 300, 20
 # Boxes whose aspect ratios differ by more than this get templates of their own.
 _ASPECT_RANGE = 3.5
 # How much of the images is studied, in sides and areas of a thing.
@@ -41,12 +43,13 @@ _TOKENS, _TOKEN_CHANNELS, _TOKEN_LIMIT, _TOKEN_REGIONS = 4, 12, 0.1, 20
 
 
 def train_detectors(
-    images: Sequence[Source],
+    images: Sequence[Any],
     boxes: Sequence[ArrayLike],
     labels: Sequence[Sequence[str]] | str | None = None,
     *,
     wrong: Sequence[ArrayLike] | None = None,
     wrong_labels: Sequence[Sequence[str]] | None = None,
+    channels: Channels = None,
     mirror: bool = True,
     rotate: bool = False,
     colour: bool = True,
@@ -61,7 +64,7 @@ def train_detectors(
 
     Parameters
     ----------
-    images : sequence of arrays or paths
+    images : sequence of arrays, paths or planes
         Each is 2-D, or 3-D with channels last. Of a lazy image, only parts are read.
     boxes : sequence of (n, 4) arrays
         For each image, its boxes as (top, left, bottom, right).
@@ -71,6 +74,8 @@ def train_detectors(
         For each image, boxes of things that must not be found.
     wrong_labels : sequence of sequences of str, optional
         The label for which each of those is wrong. By default it is wrong for all.
+    channels : names or numbers, optional
+        Those to look at, if not all. The detectors remember them.
     mirror : bool
         Also find left-right mirror images of the examples.
     rotate : bool
@@ -104,22 +109,19 @@ def train_detectors(
             "Give a list of images, and a list with one (n, 4) array for each."
         )
     deep = uses_tokens(features, progress)
-    opened = [open_image(image) for image in track(images, "Reading images", progress)]
+    opened = [as_plane(image, channels) for image in track(images, "Reading images", progress)]
     shapes = [image.shape for image in opened]
     marks = boxes_by_label(shapes, boxes, labels, wrong, wrong_labels, warn)
-    channels = max(count_channels(image) for image in opened)
-    plain = CellFeatures(channels, _CELL, colour, _LEVELS_PER_OCTAVE)
-    resamplers = [Resampler(image, channels) for image in opened]
-    trainer = _Trainer(
-        resamplers, [*map(source_name, images)], plain, deep, mirror, rotate, size_range
-    )
-    return Detectors(plain, [trainer.train(*item, progress) for item in marks.items()])
+    choice = max(map(ChannelChoice.of, opened), key=len)  # colour wins over grey
+    plain = CellFeatures(choice, _CELL, colour, _LEVELS_PER_OCTAVE, headroom=_HEADROOM)
+    trainer = _Trainer([*map(plain.open, opened)], opened, plain, deep, mirror, rotate, size_range)
+    return Detectors([trainer.train(*item, progress) for item in marks.items()])
 
 
 @dataclass
 class _Trainer:
     resamplers: list[Resampler]
-    sources: list[str]
+    planes: list[LazyPlane]
     features: CellFeatures
     deep: bool
     mirror: bool
@@ -159,9 +161,11 @@ class _Trainer:
             templates = [template for kind in kinds for template in fitter.best(kind)]
         probes = [fitter.probes(each) for each in track(templates, f"Fitting {name}", progress)]
         steps = np.array([example.side for example in examples]) / cells
-        detector = self._assemble(name, templates, probes, *self._size_prior(steps, cells))
-        detector = replace(detector, tokens=tokens)
-        return refine(detector, templates, features, regions, self.rotate, progress)
+        detector = self._assemble(
+            name, features, templates, probes, *self._size_prior(steps, cells)
+        )
+        detector = refine(detector, templates, regions, self.rotate, progress)
+        return replace(detector, prominence=self._prominence(examples, detector.window, cells))
 
     def _regions(self, marks: LabelBoxes, side: float) -> list[TrainingTile]:
         """Choose a bounded part of the images: first what holds wrong marks, then examples."""
@@ -209,6 +213,7 @@ class _Trainer:
     def _assemble(
         self,
         name: str,
+        features: CellFeatures,
         templates: list[Template],
         probes: list[tuple[np.ndarray, np.ndarray]],
         first_level: int,
@@ -224,6 +229,7 @@ class _Trainer:
         best = np.argsort(-templates[0].held_out.mean(1))[:PATCHES_KEPT]
         return Detector(
             name,
+            features,
             weights=filters[:, 0].copy(),
             bias=np.array([each.bias - each.handicap for each in templates], np.float32),
             extent=extent,
@@ -240,9 +246,23 @@ class _Trainer:
         )
 
     def _patch(self, example: Example) -> Patch:
-        picture = self.resamplers[example.image].thumbnail(example.box, PATCH_SIDE)
-        box = tuple(example.box.tolist())
-        return Patch(int(example.image), self.sources[example.image], box, picture)
+        image = int(example.image)
+        return Patch.cut(image, self.planes[image], self.resamplers[image], example.box)
+
+    def _prominence(
+        self, examples: list[Example], window: tuple[int, int], cells: float
+    ) -> Prominence:
+        examples = examples[:: -(-len(examples) // _PROMINENCE_EXAMPLES)]
+        step = float(np.median([example.side for example in examples])) / cells
+        images = {example.image for example in examples}
+        quiet = {image: quiet_levels(self.resamplers[image], step, window) for image in images}
+        contrasts = []
+        for example in examples:
+            crop, corner, axes = example.grid(window, np.eye(2) * example.side / cells, np.zeros(2))
+            contrasts.append(crop.pixels.sample(corner, axes, window).std((1, 2)))
+        return Prominence.learn(
+            step, np.array(contrasts), np.array([quiet[x.image] for x in examples])
+        )
 
 
 def _learn_tokens(regions: list[TrainingTile], side: float, progress: Progress) -> Tokens:

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import replace
 from typing import NamedTuple, TypeVar
 
 import cv2
@@ -14,7 +13,7 @@ from ...parallel import parallel_map
 from ...progress import Progress, track
 from ..boxes import around, clip, contains, sizes
 from ..detector import Detector
-from ..features.cells import CellFeatures
+from ..features.contrast import faintness
 from ..features.pyramid import Level, build_pyramid
 from ..features.resampling import Resampler
 from .filter_bank import FilterBank, score_at
@@ -54,7 +53,7 @@ class Scanner:
         The position of each template's detector in the list that `scanners` was given.
     """
 
-    def __init__(self, features: CellFeatures, members: dict[int, Detector]) -> None:
+    def __init__(self, members: dict[int, Detector]) -> None:
         detectors = list(members.values())
         counts = [len(detector.weights) for detector in detectors]
 
@@ -64,10 +63,10 @@ class Scanner:
         def repeated(name: str) -> np.ndarray:
             return np.repeat([getattr(detector, name) for detector in detectors], counts, axis=0)
 
-        self.features = replace(features, tokens=detectors[0].tokens)
+        self.features = detectors[0].features
         self.levels = detectors[0].levels
         self.window, self.overhang = detectors[0].window, detectors[0].overhang
-        self.overlap = detectors[0].overlap
+        self.overlap, self._prominence = detectors[0].overlap, detectors[0].prominence
         self.owner = np.repeat(list(members), counts)
         self.bank = FilterBank(stacked("weights"))
         self.bias = (stacked("bias") + repeated("size_bias").T).astype(np.float32)
@@ -81,6 +80,10 @@ class Scanner:
         return build_pyramid(
             resampler, self.features, self.levels, self.window, self.overhang, region
         )
+
+    def least_contrast(self, resampler: Resampler) -> float:
+        """Return the contrast under which a hit is doubted in this image."""
+        return self._prominence.least_contrast(resampler, self.window) if self._prominence else 0
 
     def map_tiles(
         self,
@@ -104,6 +107,7 @@ class Scanner:
         region: np.ndarray,
         floor: float,
         most: int | None,
+        least_contrast: float = 0,
     ) -> Peaks:
         """Find the peaks above `floor` that are centred in a region, or the `most` best."""
         found = []
@@ -117,14 +121,19 @@ class Scanner:
         else:
             floor_of_best = floor
         peaks = Peaks.join(
-            self._finish(resampler, level, score[kept], where[kept])
+            self._finish(resampler, level, score[kept], where[kept], least_contrast)
             for level, (score, where) in zip(levels, found, strict=True)
             if len(kept := np.flatnonzero(score >= floor_of_best)[:most])
         )
         return peaks.take((peaks.score >= floor) & (sizes(peaks.box) > 0).all(1))
 
     def paint(
-        self, resampler: Resampler, pitch: int, floor: float, region: np.ndarray
+        self,
+        resampler: Resampler,
+        pitch: int,
+        floor: float,
+        least_contrast: float,
+        region: np.ndarray,
     ) -> tuple[tuple[slice, ...], np.ndarray]:
         """Return a region's place in a map of every `pitch`-th pixel, and its best log-odds."""
         start, stop = -(-clip(region, resampler.shape).astype(int).reshape(2, 2) // pitch)
@@ -134,7 +143,8 @@ class Scanner:
             best = scores.max(2).clip(floor)
             place = np.nonzero(best > floor)
             where = np.c_[*place, scores[place].argmax(1)]
-            best[place] = self._finish(resampler, level, best[place], where).score.clip(floor)
+            peaks = self._finish(resampler, level, best[place], where, least_contrast)
+            best[place] = peaks.score.clip(floor)
             corner = ((start + 0.5) * pitch - level.centres(np.zeros(2), self.window)) / level.step
             matrix = np.c_[np.eye(2) * pitch / level.step, corner[::-1]]
             flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
@@ -162,7 +172,12 @@ class Scanner:
         return scores
 
     def _finish(
-        self, resampler: Resampler, level: Level, score: np.ndarray, where: np.ndarray
+        self,
+        resampler: Resampler,
+        level: Level,
+        score: np.ndarray,
+        where: np.ndarray,
+        least_contrast: float,
     ) -> Peaks:
         """Apply penalties and box corrections to windows given as (row, column, template)."""
         place, template = where[:, :2], where[:, 2]
@@ -175,17 +190,20 @@ class Scanner:
             centre, size = centre + correction[:, :2] * size, size * np.exp(correction[:, 2:])
             oddness = (np.linalg.norm(probed[:, 4:], axis=1) - 1).clip(0)
             score -= self._colour_penalty[template] * oddness
+        if self._prominence and least_contrast:
+            contrast = level.contrasts(place, self.window, self._prominence.channel)
+            score -= faintness(contrast, least_contrast)
         box = clip(around(centre, size), resampler.shape)
         return Peaks(score, box, template, np.full(len(score), level.number), place)
 
 
-def scanners(features: CellFeatures, detectors: Sequence[Detector]) -> list[Scanner]:
+def scanners(detectors: Sequence[Detector]) -> list[Scanner]:
     """Group detectors into as few banks as possible."""
     groups: dict[tuple, dict[int, Detector]] = defaultdict(dict)
     for index, detector in enumerate(detectors):
         kind = detector.probes.shape[1:], detector.levels, detector.overhang, detector.overlap
-        groups[*kind, detector.tokens][index] = detector
-    return [Scanner(features, members) for members in groups.values()]
+        groups[*kind, detector.features, detector.prominence][index] = detector
+    return [Scanner(members) for members in groups.values()]
 
 
 def tile_boxes(shape: tuple[int, int], side: int) -> np.ndarray:

@@ -76,7 +76,7 @@ def train(
         raise ValueError("These detectors came without examples. Mark some hits right first.")
     options = dict(lesson.options)
     if old is not None:  # an opened or discovered bank has no lesson to say how it was made
-        deep = any(detector.tokens is not None for detector in old)
+        deep = any(detector.features.tokens is not None for detector in old)
         options.setdefault("features", "dinov2" if deep else "hog")
 
     def learn(progress: Progress) -> Detectors:
@@ -91,10 +91,10 @@ def train(
             **options,
         )
         bank = _with_sources(bank, names)
-        if old is None or old.features != bank.features:
+        if old is None:
             return bank
         new = {detector.name: detector for detector in bank}
-        return Detectors(bank.features, [new.get(detector.name, detector) for detector in old])
+        return Detectors([new.get(detector.name, detector) for detector in old])
 
     return learn
 
@@ -131,4 +131,4 @@ def _with_sources(bank: Detectors, names: Sequence[str]) -> Detectors:
         replace(each, patches=tuple(p._replace(source=names[p.image]) for p in each.patches))
         for each in bank
     ]
-    return Detectors(bank.features, named)
+    return Detectors(named)

@@ -1,0 +1,95 @@
+"""Telling a dim image of things from an image of nothing.
+
+Intensities are scaled to each image's own range, and HOG ignores contrast, so the mottle of an
+empty field can look just like things. But things stand out from the quiet parts of their image,
+whatever its bit depth and offset. Quiet is measured in three ways. A crowded field hides the
+coarsest and a short exposure raises the finest, so a hit must stand out from only one.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import product
+from typing import Self
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from .resampling import Resampler
+
+# The most that is asked over the quiet of 3 pixels, of 3 cells and of a window. A random field
+# reaches about half of the last two, however smooth it is.
+_ENOUGH = np.inf, 15, 4
+# A hit may stand out this many times less than the examples did.
+_SLACK = 4
+# Log-odds for each halving of the contrast below that.
+_PENALTY = 8
+_QUIET_SHARE = 0.15
+_PLACES, _SAMPLES, _FINE = 3, 48, 3
+
+
+@dataclass(frozen=True)
+class Prominence:
+    """How far a hit must stand out.
+
+    Attributes
+    ----------
+    channel : int
+        The one in which the examples stand out most.
+    step : float
+        The side of a cell, in pixels, at their size.
+    ratios : (float, float, float)
+        The least contrast, over each measure of quiet.
+    """
+
+    channel: int
+    step: float
+    ratios: tuple[float, ...]
+
+    @classmethod
+    def learn(cls, step: float, contrasts: np.ndarray, quiet: np.ndarray) -> Self:
+        """Learn from the examples' (n, channels) contrasts and (n, 3, channels) `quiet_levels`."""
+        ratios = np.median(contrasts[:, None] / quiet.clip(1e-3), axis=0)
+        channel = int(ratios.prod(0).argmax())
+        return cls(channel, step, tuple(np.minimum(ratios[:, channel] / _SLACK, _ENOUGH).tolist()))
+
+    def least_contrast(self, resampler: Resampler, window: Sequence[int]) -> float:
+        """Return the contrast under which hits in an image are doubted."""
+        return float(
+            (quiet_levels(resampler, self.step, window)[:, self.channel] * self.ratios).min()
+        )
+
+
+def faintness(contrast: np.ndarray, least: float) -> np.ndarray:
+    """Return the log-odds that hits lose for their contrast."""
+    return _PENALTY * np.log2(((least + 1e-9) / (contrast + 1e-9)).clip(1))
+
+
+def quiet_levels(resampler: Resampler, step: float, window: Sequence[int]) -> np.ndarray:
+    """Return the (3, channels) standard deviations within quiet pixels, cells and windows."""
+    pixels, cells = _survey(resampler, 1, _SAMPLES // 2), _survey(resampler, step, _SAMPLES)
+    shapes = (_FINE, _FINE), (_FINE, _FINE), window
+    return np.array([_quiet(*pair) for pair in zip((pixels, cells, cells), shapes, strict=True)])
+
+
+def _survey(resampler: Resampler, step: float, side: int) -> np.ndarray:
+    """Return (channels, places, rows, columns) samples from all over an image."""
+    samples = np.maximum(np.divide(resampler.shape, step).astype(int), 1)
+    shape = np.where(samples > 2 * side, side, samples)
+    counts = np.minimum(samples // shape, _PLACES)
+    starts = [
+        np.round((np.arange(count) + 0.5) * length / count - size / 2)
+        for count, length, size in zip(counts, samples, shape, strict=True)
+    ]
+    corners = step * np.array([*product(*starts)])
+    parts = [
+        resampler.view(np.r_[at, at + shape * step], [step]).sample(at, np.eye(2) * step, shape)
+        for at in corners
+    ]
+    return np.stack(parts, axis=1)
+
+
+def _quiet(samples: np.ndarray, shape: Sequence[int]) -> np.ndarray:
+    rows, columns = np.minimum(shape, samples.shape[2:])
+    blocks = sliding_window_view(samples, (rows, columns), (2, 3))[:, :, ::rows, ::columns]
+    deviations = np.sort(blocks.reshape(len(samples), -1, rows * columns).std(2))
+    return deviations[:, int(_QUIET_SHARE * deviations.shape[1])]
