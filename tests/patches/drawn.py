@@ -2,8 +2,9 @@
 
 import cv2
 import numpy as np
+from scipy.ndimage import gaussian_filter
 
-from napari_sleuth.patches.boxes import BOX, iou
+from napari_sleuth.patches.boxes import BOX, clip, iou
 
 CENTRES = [(40, 50), (45, 160), (120, 100), (150, 200), (190, 45)]
 
@@ -58,3 +59,14 @@ class Watched:
     def __getitem__(self, key):
         self.reads.append(self._pixels[key].size)
         return self._pixels[key]
+
+
+def discs(centres, shape=(260, 300), seed=0, mottle=0):
+    """Return a fluorescence field of discs 24 across, and the part of their boxes that is in it."""
+    rng, (rows, columns) = np.random.default_rng(seed), np.indices(shape)
+    centres = np.reshape(centres, (-1, 2))
+    distance = np.hypot(rows[..., None] - centres[:, 0], columns[..., None] - centres[:, 1])
+    cells = gaussian_filter((12.5 - distance.min(2, initial=np.inf)).clip(0, 1), 1)
+    clouds = gaussian_filter(rng.normal(size=shape), 5)
+    image = 200 + 1500 * cells + mottle * clouds / clouds.std() + rng.normal(0, 10, shape)
+    return image, clip(np.hstack([centres - 12, centres + 12]) + 0.5, shape)

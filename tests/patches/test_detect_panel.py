@@ -210,13 +210,13 @@ def test_dinov2_is_loaded_when_picked_and_kept_when_retraining(viewer, panel, mo
     viewer.add_shapes(list(boxes[:2].reshape(2, 2, 2) - 0.5))
     with monkeypatch.context() as patch:
         patch.delattr(dinov2, "load_model")
-        assert detect.train_from_shapes(viewer)[0].tokens is None
+        assert detect.train_from_shapes(viewer)[0].features.tokens is None
     panel.training.options["features"].native.setCurrentText("HOG + DINOv2")
     press(panel, panel.training.run)
     assert_finds(detect.hits_table(viewer), boxes)
     panel.training.options["features"].value = "hog"
     bank = detect.retrain(viewer)
-    assert bank[0].tokens is not None
+    assert bank[0].features.tokens is not None
     detect.open_detectors(viewer, bank)
     detect.mark_hits(viewer, "right", [0, 1])
-    assert detect.retrain(viewer)[0].tokens is not None
+    assert detect.retrain(viewer)[0].features.tokens is not None

@@ -32,7 +32,7 @@ def test_unknown_or_missing_features_are_named(monkeypatch):
 def test_planted_rings_are_found_with_the_tokens(deep_rings):
     image, boxes = rings([(60, 200), (100, 60), (200, 150)], seed=1)
     assert_finds(deep_rings.detect(image), boxes)
-    weights = deep_rings[0].weights[..., -len(deep_rings[0].tokens) :]
+    weights = deep_rings[0].weights[..., -len(deep_rings[0].features.tokens) :]
     assert np.linalg.norm(weights) > 0.1 * np.linalg.norm(deep_rings[0].weights)
 
 
@@ -77,4 +77,4 @@ def test_discovery_finds_what_separates_two_sets():
     bank = discover_patches(images[:16], images[22:], 3, short_side=128, features="dinov2")
     best = [bank[:1].detect(image, 0, 1)[BOX].to_numpy()[0] for image in images[16:22]]
     assert all(map(contains, best, places[16:]))
-    assert bank[0].tokens is not None
+    assert bank[0].features.tokens is not None

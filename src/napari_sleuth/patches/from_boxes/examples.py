@@ -42,6 +42,8 @@ class Example:
         Its height and width in pixels, along its own axes.
     pose : (2, 2) array
         Its own axes in the image.
+    drawn : bool
+        Whether the user drew it, or it was found.
     """
 
     image: int
@@ -50,6 +52,7 @@ class Example:
     centre: np.ndarray
     size: np.ndarray
     pose: np.ndarray = field(default_factory=lambda: np.eye(2))
+    drawn: bool = True
 
     @classmethod
     def cut(
@@ -86,4 +89,4 @@ class Example:
             Where the example lies, in cells from the middle of the window.
         """
         axes = self.pose @ axes
-        return self.crop, self.centre - axes @ (shift + (shape[0] / 2, shape[1] / 2)), axes
+        return self.crop, self.centre - axes @ (shift + np.divide(shape, 2)), axes

@@ -14,7 +14,7 @@ import numpy as np
 
 from ...parallel import parallel_map
 from ...progress import Progress
-from ..boxes import centres, contains, intersections, iou, sizes, suppress
+from ..boxes import centres, clip, contains, intersections, iou, sizes, suppress
 from ..classifiers.svm import fit_svm
 from ..detector import Detector
 from ..features.cells import CellFeatures
@@ -41,6 +41,10 @@ class TrainingTile(NamedTuple):
     box: np.ndarray
     right: np.ndarray
     wrong: np.ndarray
+
+    @property
+    def area(self) -> float:
+        return float(sizes(clip(self.box, self.resampler.shape)).prod())
 
     def count_boxed(self) -> int:
         return int(contains(self.box, centres(self.right)).sum())
@@ -91,10 +95,14 @@ def refine(
         weights[index, rows, columns] += change.reshape(template.weights.shape)
         bias[index] += offset
         scores[own] += peak_change
-        held_out.append(np.quantile(copies, 0.6, axis=1))
+        held_out.append(
+            np.quantile(copies[[each.drawn for each in template.examples]], 0.6, axis=1)
+        )
 
     # Templates at several angles share their examples, which must not count many times.
-    count = len({id(example) for template in templates for example in template.examples})
+    count = len(
+        {id(example) for template in templates for example in template.examples if example.drawn}
+    )
     typical = np.quantile(np.concatenate(held_out), (np.arange(count) + 0.5) / count)
     boxed = sum(region.count_boxed() for region in regions)
     unboxed = scores[checked.unboxed_hit & ~checked.rejected]
@@ -102,7 +110,9 @@ def refine(
     scanner = Scanner({0: replace(detector, weights=weights, bias=bias)})
     again = [_check(scanner, detector.overlap, most, each) for each in regions if len(each.wrong)]
     rejected = np.concatenate([[], *(each.score[each.rejected] for each in again)])
-    threshold, gain = calibrate(typical, boxed, unboxed, rejected, detector.quality, turned)
+    side = np.median([example.side for example in templates[0].examples])
+    area = sum(region.area for region in regions) / side**2
+    threshold, gain = calibrate(typical, boxed, unboxed, rejected, detector.quality, turned, area)
     return replace(
         detector,
         weights=weights * np.float32(gain),

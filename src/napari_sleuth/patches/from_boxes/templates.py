@@ -80,20 +80,24 @@ class TemplateFitter:
         extent = posed_size(self._extent(examples), turn(angle))
         return self._fit(examples, extent, [flip @ turn(angle) for flip in self._flips])
 
-    def best(self, examples: Sequence[Example]) -> list[Template]:
+    def plain(self, examples: Sequence[Example]) -> Template:
         """Fit the examples upright or, if that loses nothing, pooled over all angles.
 
-        Cells have no up or down, and pooling makes each of them worth many examples. The pooled
-        template is round, so oval ones go with it, unless enough examples show that things are too.
+        Cells have no up or down, and pooling makes each of them worth many examples.
         """
         upright = self.upright(examples)
         if upright.extent.max() > _ROUND_ASPECT * upright.extent.min():
-            return [upright]
+            return upright
         pooled = self._pooled(examples, np.eye(2))
-        if pooled.separation < _ROUND_SHARE * upright.separation:
-            return [upright]
-        aspect = np.median([example.size.max() / example.size.min() for example in examples])
-        if len(examples) >= _SHAPES_KNOWN and aspect < _OVAL_ASPECT:
+        return upright if pooled.separation < _ROUND_SHARE * upright.separation else pooled
+
+    def with_ovals(self, examples: Sequence[Example]) -> list[Template]:
+        """Add oval templates to a pooled one, unless enough examples show that things are round."""
+        if len((pooled := self.plain(examples)).poses) == len(self._flips):
+            return [pooled]
+        drawn = [example for example in examples if example.drawn]
+        aspect = np.median([example.size.max() / example.size.min() for example in drawn])
+        if len(drawn) >= _SHAPES_KNOWN and aspect < _OVAL_ASPECT:
             return [pooled]
         stretch = np.diag([_OVAL**-0.5, _OVAL**0.5])
         angles = np.arange(_OVALS) * np.pi / _OVALS
@@ -121,9 +125,9 @@ class TemplateFitter:
         poses = [turn(angle) @ flip for angle in angles for flip in self._flips]
         return [max((attempt(e, p) for p in poses), key=itemgetter(0))[1] for e in examples]
 
-    def probes(self, template: Template) -> tuple[np.ndarray, np.ndarray]:
+    def probes(self, template: Template, rough: bool = False) -> tuple[np.ndarray, np.ndarray]:
         """Return the filters and biases that correct a hit's box and measure its colour."""
-        parts = [self._corrector(template)]
+        parts = [self._corrector(template, _MISPLACED // (4 if rough else 1))]
         if self._chroma.any():
             parts.append(self._colour_model(template))
         filters, biases = map(np.concatenate, zip(*parts, strict=True))
@@ -170,14 +174,14 @@ class TemplateFitter:
         held_out *= _LONE_SHARE if count == 1 else 1
         # Examples that have nothing in common must still be found again themselves.
         least = float(lengths[0]) / count / 4
-        separation = max(float(np.median(held_out)), least)
+        separation = max(float(np.median(held_out[[each.drawn for each in examples]])), least)
         weights, bias = filters[0].reshape(*shape, -1) / separation, biases[0] / separation
         held_out /= separation
         return Template(weights, bias, extent, separation, examples, poses, copies, held_out)
 
-    def _corrector(self, template: Template) -> tuple[np.ndarray, np.ndarray]:
+    def _corrector(self, template: Template, count: int) -> tuple[np.ndarray, np.ndarray]:
         """Regress, from misplaced windows, where the example really lies in them."""
-        shape, count = template.weights.shape[:2], _MISPLACED
+        shape = template.weights.shape[:2]
         examples = [template.examples[i % len(template.examples)] for i in range(count)]
         poses = np.array(template.poses)[self._random.integers(len(template.poses), size=count)]
         zoom, stretch = self._random.normal(0, [_MISPLACED_ZOOM, _MISPLACED_STRETCH], (count, 2)).T
@@ -209,7 +213,7 @@ class TemplateFitter:
         zones = zones / zones.sum(1, keepdims=True).clip(1)
         pooling = np.kron(zones, np.eye(depth)[self._chroma])
 
-        colours = template.copies.mean(1) @ pooling.T
+        colours = template.copies[[each.drawn for each in template.examples]].mean(1) @ pooling.T
         mean = colours.mean(0)
         scatter = (colours - mean).T @ (colours - mean)
         scatter += _COLOUR_PRIOR * self._background(shape).covariance_of(

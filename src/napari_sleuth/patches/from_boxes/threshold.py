@@ -1,17 +1,18 @@
-"""Choosing a threshold when only some of the true objects are known."""
+"""Choosing a threshold from the training images' own hits, of which only a few are marked."""
 
 import numpy as np
-from scipy.special import logit, ndtr
+from scipy.special import logit
 
 from ..detector import TYPICAL_SCORE
 
-# The spread of true objects' scores, as a part of their mean, before any is seen.
-_PRIOR_SPREAD, _PRIOR_WEIGHT = 0.3, 4
-# A few examples may be untypical, so a rule of thumb counts as much as five of them do: stay clear
-# of the background's noise, and go part of the way to the examples.
-_PRIOR_DEVIATIONS, _PRIOR_SHARE, _PRIOR_EXAMPLES = 2.2, 0.27, 5
-_TURNED_SHARE = 0.6
-_LOWEST, _HIGHEST = 0.3, 0.9
+# The threshold is this part of a typical thing's score. It is more if templates search at many
+# angles, one of which will fit any part of a thing.
+_SHARE, _TURNED_SHARE = 0.48, 0.72
+# Where things cover less than a tenth of the images, each halving of that adds to the part.
+_CROWDED, _RISE, _RARE_SHARE = 0.1, 0.12, 0.8
+# It stays this many deviations clear of the background, if that takes no more than this part.
+_DEVIATIONS, _NOISY_SHARE = 2.2, 0.6
+_MARGIN, _HIGHEST_SHARE = 0.1, 0.9
 
 
 def calibrate(
@@ -21,11 +22,9 @@ def calibrate(
     rejected: np.ndarray,
     separation: float,
     turned: bool,
+    area: float,
 ) -> tuple[float, float]:
     """Return the threshold, and the gain that turns a score's excess over it into log-odds.
-
-    Precision cannot be measured, since an unboxed hit may be right. But recall² / hits is
-    proportional to precision × recall however few objects are boxed (Lee and Liu, 2003).
 
     Parameters
     ----------
@@ -38,21 +37,29 @@ def calibrate(
     separation : float
         A score of 1, in standard deviations of the background.
     turned : bool
-        Whether templates search at many angles, one of which will fit any part of an object.
+        Whether templates search at many angles.
+    area : float
+        That of the part that was searched, in areas of a thing.
     """
-    # One or two examples say little about what is typical, so hits that beat them join in.
-    better = np.sort(unboxed[unboxed > np.median(held_out)])[::-1]
-    held_out = np.r_[held_out, better[: max(3 - len(held_out), 0)]]
-    typical = max(float(np.median(held_out)), 0.5)
-    scatter = ((held_out - typical) ** 2).sum() + _PRIOR_WEIGHT * (_PRIOR_SPREAD * typical) ** 2
-    spread = np.sqrt(scatter / (len(held_out) - 1 + _PRIOR_WEIGHT))
-    thresholds = np.linspace(_LOWEST, _HIGHEST, 61) * typical
-    recall = ndtr((typical - thresholds) / spread)
-    # Hits count softly, so that the threshold keeps clear of the best wrong one.
-    others = ndtr((unboxed - thresholds[:, None]) / (0.05 * typical)).sum(1)
-    merit = recall**2 / (max(boxed, 1) * recall + others)
-    measured = thresholds[merit >= 0.98 * merit.max()].mean()
-    prior = _PRIOR_DEVIATIONS / separation + (_TURNED_SHARE if turned else _PRIOR_SHARE) * typical
-    threshold = float(np.average([measured, prior], weights=[len(held_out), _PRIOR_EXAMPLES]))
-    threshold = max(threshold, min(rejected.max(initial=0) + 0.1, _HIGHEST * typical))
-    return threshold, float(logit(TYPICAL_SCORE)) / max(typical - threshold, 0.25 * typical)
+    share = _TURNED_SHARE if turned else _SHARE
+    typical = _typical(held_out, unboxed, share)
+    threshold = max(share * typical, min(_DEVIATIONS / separation, _NOISY_SHARE * typical))
+    # The rarer things are, the likelier a middling hit is something else. But a clean background
+    # holds nothing else, and the weakest example is a thing for certain.
+    cover = max(boxed + np.count_nonzero(unboxed > threshold), 1) / area
+    wary = min(share + _RISE * np.log2(_CROWDED / cover), _RARE_SHARE) * typical
+    clutter = unboxed[unboxed <= threshold].max(initial=0)
+    threshold = max(threshold, min(wary, 2 * clutter, held_out.min()))
+    threshold = max(threshold, min(rejected.max(initial=0) + _MARGIN, _HIGHEST_SHARE * typical))
+    return float(threshold), float(logit(TYPICAL_SCORE) / max(typical - threshold, typical / 4))
+
+
+def _typical(held_out: np.ndarray, unboxed: np.ndarray, share: float) -> float:
+    """Return the median score of the things. A few examples may all be untypical of the rest."""
+    typical = float(np.median(held_out))
+    for _ in range(3):
+        found = np.r_[held_out, unboxed[unboxed > share * typical]]
+        # However many hits there are, two examples or more keep a third of the say.
+        repeats = max(len(found) // len(held_out) // 2, 1) if len(held_out) > 1 else 1
+        typical = float(np.median(np.r_[np.repeat(held_out, repeats), found]))
+    return max(typical, 0.5)

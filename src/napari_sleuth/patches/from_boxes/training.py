@@ -23,10 +23,13 @@ from ..scanning.scanner import tile_boxes
 from .checking import LabelBoxes, boxes_by_label
 from .examples import Example
 from .refinement import TrainingTile, centred, refine
+from .self_training import count_rounds, recruit
 from .templates import Template, TemplateFitter
 
 _CELL, _LEVELS_PER_OCTAVE, _HEADROOM = 4, 3, 20
-_DOWN, _UP, _REACH = 1.7, 2.5, 1.1
+# Sizes are searched this many deviations down and up, but no more octaves than this. The finest
+# levels take most of the time.
+_SMALLER, _LARGER, _MOST_OCTAVES = 1.7, 2.5, 1.1
 # A thing covers this many cells squared, unless that makes cells too small or the window too long.
 _CELLS, _FINEST_STEP, _LONGEST, _LONGEST_TURNED = 7, 2, 24, 13
 _FIRST_LEVEL = 2
@@ -86,7 +89,7 @@ def train_detectors(
         "dinov2" adds that network's feature map to HOG. It needs the `deep` extra, and is slower.
     size_range : (float, float), optional
         The smallest and largest size to search for, in pixels (the square root of a box's area).
-        By default it follows from the boxes, and reaches about half and twice their size.
+        By default it follows from the boxes, and reaches from about 0.6 to 2 times their size.
     warn : callable
         Is told of boxes that are left out, and why.
     progress : callable
@@ -138,13 +141,10 @@ class _Trainer:
         tokens = _learn_tokens(regions, side, progress) if self.deep else None
         features = replace(self.features, tokens=tokens)
 
-        def cut(row: int) -> Example:
-            return Example.cut(
-                self.resamplers, features, cells, marks.images[row], marks.boxes[row]
-            )
-
+        cut = partial(Example.cut, self.resamplers, features, cells)
         rows = np.unique(np.linspace(0, len(size) - 1, _MOST_EXAMPLES).round().astype(int))
-        examples = [cut(row) for row in track(rows, f"Reading examples of {name}", progress)]
+        reading = track(rows, f"Reading examples of {name}", progress)
+        examples = [cut(marks.images[row], marks.boxes[row]) for row in reading]
         study = partial(_background_cells, features, side / cells)
         studied = parallel_map(
             study, regions[:_BACKGROUND_REGIONS], "Studying background", progress
@@ -155,16 +155,22 @@ class _Trainer:
         stage = f"Training {name}"
         if self.rotate:
             examples = fitter.align(examples, _ANGLES)
+        prior = self._size_prior(np.array([each.side for each in examples]) / cells, cells)
+        assemble = partial(self._assemble, name, features, prior)
+        if self.rotate:
             templates = [fitter.upright(examples, a) for a in track(_ANGLES, stage, progress)]
         else:
-            kinds = track(_kinds(examples), stage, progress)
-            templates = [template for kind in kinds for template in fitter.best(kind)]
+            found: list[Example] = []
+            for _ in track(range(count_rounds(len(examples))), stage, progress):
+                drafts = [fitter.plain(kind) for kind in _kinds(examples + found)]
+                draft = assemble(drafts, [fitter.probes(each, rough=True) for each in drafts])
+                hits = recruit(draft, regions, lone=len(examples) == 1)
+                if not (found := [replace(cut(*hit), drawn=False) for hit in hits]):
+                    break
+            kinds = track(_kinds(examples + found), stage, progress)
+            templates = [template for kind in kinds for template in fitter.with_ovals(kind)]
         probes = [fitter.probes(each) for each in track(templates, f"Fitting {name}", progress)]
-        steps = np.array([example.side for example in examples]) / cells
-        detector = self._assemble(
-            name, features, templates, probes, *self._size_prior(steps, cells)
-        )
-        detector = refine(detector, templates, regions, self.rotate, progress)
+        detector = refine(assemble(templates, probes), templates, regions, self.rotate, progress)
         return replace(detector, prominence=self._prominence(examples, detector.window, cells))
 
     def _regions(self, marks: LabelBoxes, side: float) -> list[TrainingTile]:
@@ -189,7 +195,7 @@ class _Trainer:
         for rank, region in ranked:
             if rank == 2 or (area < _MOST_AREA * side**2 and len(regions) < _MOST_REGIONS):
                 regions.append(region)
-                area += sizes(clip(region.box, region.resampler.shape)).prod()
+                area += region.area
         return regions
 
     def _size_prior(self, steps: np.ndarray, cells: float) -> tuple[int, np.ndarray]:
@@ -200,7 +206,7 @@ class _Trainer:
         spread = np.sqrt((octaves.var() * len(octaves) + 3 * 0.5**2) / (len(octaves) + 3))
         if self.size_range is None:
             smallest, largest = np.percentile(octaves, [2, 98])
-            down, up = np.minimum(np.array([_DOWN, _UP]) * spread, _REACH)
+            down, up = np.minimum(np.array([_SMALLER, _LARGER]) * spread, _MOST_OCTAVES)
             ends = np.array([min(smallest - 0.2, middle - down), max(largest + 0.2, middle + up)])
         else:
             ends, spread = np.log2(np.divide(self.size_range, cells)), np.inf
@@ -214,10 +220,9 @@ class _Trainer:
         self,
         name: str,
         features: CellFeatures,
+        size_prior: tuple[int, np.ndarray],
         templates: list[Template],
         probes: list[tuple[np.ndarray, np.ndarray]],
-        first_level: int,
-        size_bias: np.ndarray,
     ) -> Detector:
         """Put the templates in one window, so that they are scored as one bank."""
         shape = np.max([template.weights.shape for template in templates], axis=0)
@@ -226,15 +231,16 @@ class _Trainer:
             own[:, *centred(shape, template.weights.shape)] = [template.weights, *probe]
         extent = np.array([template.extent for template in templates], np.float32)
         rows, columns = np.ceil(shape[:2] / 2 - (0.5 - _OVERHANG) * extent.min(0)).astype(int)
-        best = np.argsort(-templates[0].held_out.mean(1))[:PATCHES_KEPT]
+        ranked = [templates[0].examples[i] for i in np.argsort(-templates[0].held_out.mean(1))]
+        best = [example for example in ranked if example.drawn][:PATCHES_KEPT]
         return Detector(
             name,
             features,
             weights=filters[:, 0].copy(),
             bias=np.array([each.bias - each.handicap for each in templates], np.float32),
             extent=extent,
-            first_level=first_level,
-            size_bias=size_bias.astype(np.float32),
+            first_level=size_prior[0],
+            size_bias=size_prior[1].astype(np.float32),
             probes=filters[:, 1:].copy(),
             probe_bias=np.array([bias for _, bias in probes], np.float32),
             colour_penalty=_COLOUR_PENALTY,
@@ -242,7 +248,7 @@ class _Trainer:
             overhang=(int(rows), int(columns)),
             overlap=_OVERLAP,
             quality=templates[0].separation,
-            patches=tuple(self._patch(templates[0].examples[index]) for index in best),
+            patches=tuple(map(self._patch, best)),
         )
 
     def _patch(self, example: Example) -> Patch:
@@ -292,7 +298,7 @@ def _background_cells(
 def _kinds(examples: list[Example]) -> list[list[Example]]:
     """Split examples until the aspect ratios in each group suit one window."""
     aspects = np.log([example.size[0] / example.size[1] for example in examples])
-    low, high = np.percentile(aspects, [5, 95])
+    low, high = np.percentile(aspects[[example.drawn for example in examples]], [5, 95])
     if high - low <= np.log(_ASPECT_RANGE):
         return [examples]
     tall = aspects > (low + high) / 2
