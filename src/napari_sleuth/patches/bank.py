@@ -114,7 +114,7 @@ class Detectors:
         floor = float(logit(np.clip(threshold, 0, 1)))
         found = []
         for scanner, resampler in self._open(as_plane(image, channels)):
-            least = scanner.least_contrast(resampler)
+            resampler, least = scanner.adapt(resampler)
             search = partial(_search, scanner, resampler, floor, limit, least)
             peaks = Peaks.join(scanner.map_tiles(search, resampler, "Detecting", progress))
             peaks = peaks._replace(template=scanner.owner[peaks.template])
@@ -155,7 +155,7 @@ class Detectors:
         tables, axes = [], dict[str, str]()
         for image, position, hits in found:
             where = {"image": image.name, **dict(zip(image.axes, position, strict=True))}
-            if image.path is None and image.name.isdecimal():  # a bare array
+            if image.path is None and (image.name.isdecimal() or hasattr(images, "ndim")):
                 where = {"image": position[0] if position else int(image.name)}
             axes |= dict.fromkeys(list(where)[1:], "Int64")
             tables.append(hits.assign(**where))
@@ -175,7 +175,7 @@ class Detectors:
         pitch = -(-max(plane.shape[:2]) // _HEAT_SIDE)
         heat = np.full(-(-np.array(plane.shape[:2]) // pitch), _HEAT_FLOOR, np.float32)
         for scanner, resampler in self._open(plane):
-            least = scanner.least_contrast(resampler)
+            resampler, least = scanner.adapt(resampler)
             paint = partial(scanner.paint, resampler, pitch, _HEAT_FLOOR, least)
             for place, part in scanner.map_tiles(paint, resampler, "Scoring", progress):
                 np.maximum(heat[place], part, out=heat[place])

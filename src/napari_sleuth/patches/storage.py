@@ -138,7 +138,8 @@ def _read(archive: zipfile.ZipFile) -> list[Detector]:
         _check_features(features)
         if (known := entry["prominence"]) is not None:
             ratios = tuple(map(float, known["ratios"]))
-            fields["prominence"] = Prominence(int(known["channel"]), float(known["step"]), ratios)
+            step, noise = float(known["step"]), float(known["noise"])
+            fields["prominence"] = Prominence(int(known["channel"]), step, ratios, noise)
         patches = []
         for patch in entry["patches"]:
             top, left, bottom, right = map(float, patch["box"])

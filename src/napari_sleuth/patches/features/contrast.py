@@ -23,6 +23,9 @@ _ENOUGH = np.inf, 15, 4
 _SLACK = 4
 # Log-odds for each halving of the contrast below that.
 _PENALTY = 8
+# An image with more noise than this, and this many times that of training, is smoothed: by up to
+# this part of a cell. Noise would otherwise fill the cells that were blank beside an edge.
+_NOISY, _NOISIER, _MOST_BLUR = 0.006, 1.5, 0.35
 _QUIET_SHARE = 0.15
 _PLACES, _SAMPLES, _FINE = 3, 48, 3
 
@@ -39,24 +42,29 @@ class Prominence:
         The side of a cell, in pixels, at their size.
     ratios : (float, float, float)
         The least contrast, over each measure of quiet.
+    noise : float
+        The finest measure in the training images, as a part of their range.
     """
 
     channel: int
     step: float
     ratios: tuple[float, ...]
+    noise: float
 
     @classmethod
     def learn(cls, step: float, contrasts: np.ndarray, quiet: np.ndarray) -> Self:
         """Learn from the examples' (n, channels) contrasts and (n, 3, channels) `quiet_levels`."""
         ratios = np.median(contrasts[:, None] / quiet.clip(1e-3), axis=0)
         channel = int(ratios.prod(0).argmax())
-        return cls(channel, step, tuple(np.minimum(ratios[:, channel] / _SLACK, _ENOUGH).tolist()))
+        asked = np.minimum(ratios[:, channel] / _SLACK, _ENOUGH)
+        return cls(channel, step, tuple(asked.tolist()), float(np.median(quiet[:, 0, channel])))
 
-    def least_contrast(self, resampler: Resampler, window: Sequence[int]) -> float:
-        """Return the contrast under which hits in an image are doubted."""
-        return float(
-            (quiet_levels(resampler, self.step, window)[:, self.channel] * self.ratios).min()
-        )
+    def adapt(self, resampler: Resampler, window: Sequence[int]) -> tuple[Resampler, float]:
+        """Return an image as it is best searched, and the contrast under which hits are doubted."""
+        quiet = quiet_levels(resampler, self.step, window)[:, self.channel]
+        excess = np.log2(max(quiet[0] / max(_NOISIER * self.noise, _NOISY), 1))
+        blur = _MOST_BLUR * self.step * min(excess, 1)
+        return resampler.smoothed(float(blur)), float((quiet * self.ratios).min())
 
 
 def faintness(contrast: np.ndarray, least: float) -> np.ndarray:

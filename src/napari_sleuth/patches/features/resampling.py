@@ -2,6 +2,8 @@
 
 import math
 from collections.abc import Sequence
+from copy import copy
+from typing import Self
 from dataclasses import replace
 from functools import cached_property
 
@@ -80,7 +82,7 @@ class Resampler:
 
     def __init__(self, plane: LazyPlane, colours: bool = False, headroom: float = 0) -> None:
         self.shape: tuple[int, int] = (plane.shape[0], plane.shape[1])
-        self.channels, self._headroom = len(plane.channels), headroom
+        self.channels, self._headroom, self._blur = len(plane.channels), headroom, 0.0
         # Colours are scaled, and cut off, before they are mixed to grey.
         self._plane, self._shared = replace(plane, mixed=0), bool(colours or plane.mixed)
 
@@ -88,6 +90,12 @@ class Resampler:
     def range(self) -> IntensityRange:
         """The values that count as 0 and 1."""
         return intensity_range(self._plane, samples=_SAMPLES, per_channel=not self._shared)
+
+    def smoothed(self, sigma: float) -> Self:
+        """Return the same plane under a Gaussian of this many pixels."""
+        other = copy(self)
+        other._blur = sigma
+        return other if sigma else self
 
     def view(self, box: np.ndarray | None = None, steps: Sequence[float] = (1,)) -> Mipmap:
         """Read the part in `box`, to be sampled at steps of these many pixels."""
@@ -103,6 +111,8 @@ class Resampler:
             part = shrink(self._planes(block), factor)
             target = planes[:, rows.start // factor :, columns.start // factor :]
             target[:, : part.shape[1], : part.shape[2]] = part
+        for plane in planes if self._blur else ():
+            cv2.GaussianBlur(plane, (0, 0), self._blur / factor, plane)
         return Mipmap(planes, start, finest)
 
     def thumbnail(self, box: np.ndarray, side: int) -> np.ndarray:

@@ -26,10 +26,11 @@ from .threshold import calibrate
 
 _PEAKS, _PEAKS_A_REGION = 8000, 3000
 _SAME_THING = 0.35
-_NEGATIVE_SCORE, _REJECTED_SCORE = 0.4, 0.1
+_NEGATIVE_SCORE, _REJECTED_SCORE = 0.4, 0.2
 _EXAMPLE_COST, _NEGATIVE_COST, _REJECTED_COST = 0.008, 0.003, 10.0
 # Of HOG, intensity, colour contrasts and tokens.
 _GAINS = 1, 3, 3, 1
+_GIVE = 0.1
 _FOLDS = 3
 
 
@@ -189,8 +190,11 @@ def _correct(
 
     positives = examples * each
     signs = np.r_[np.ones(positives), -np.ones(len(chosen))]
+    shortfall = 1 - template.held_out.ravel()
+    if rejected.any():
+        shortfall = shortfall.clip(max=0) - _GIVE
     ceiling = np.where(rejected[chosen], _REJECTED_SCORE, _NEGATIVE_SCORE)
-    margins = np.r_[1 - template.held_out.ravel(), checked.score[own][chosen] - ceiling]
+    margins = np.r_[shortfall, checked.score[own][chosen] - ceiling]
     # What the user rejects is pushed down hard, so the examples must hold their ground as firmly.
     example_cost = _REJECTED_COST if rejected.any() else _EXAMPLE_COST
     costs = np.r_[

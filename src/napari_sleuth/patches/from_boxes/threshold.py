@@ -6,8 +6,8 @@ from scipy.special import logit
 from ..detector import TYPICAL_SCORE
 
 # The threshold is this part of a typical thing's score. It is more if templates search at many
-# angles, one of which will fit any part of a thing.
-_SHARE, _TURNED_SHARE = 0.48, 0.72
+# angles, one of which will fit any part of a thing, or if only one thing has been seen.
+_SHARE, _STRICT_SHARE = 0.48, 0.8
 # Where things cover less than a tenth of the images, each halving of that adds to the part.
 _CROWDED, _RISE, _RARE_SHARE = 0.1, 0.12, 0.8
 # It stays this many deviations clear of the background, if that takes no more than this part.
@@ -41,7 +41,9 @@ def calibrate(
     area : float
         That of the part that was searched, in areas of a thing.
     """
-    share = _TURNED_SHARE if turned else _SHARE
+    share = _STRICT_SHARE if turned else _SHARE
+    if len(held_out) == 1 and not (unboxed > share * held_out[0]).any():
+        share = _STRICT_SHARE
     typical = _typical(held_out, unboxed, share)
     threshold = max(share * typical, min(_DEVIATIONS / separation, _NOISY_SHARE * typical))
     # The rarer things are, the likelier a middling hit is something else. But a clean background

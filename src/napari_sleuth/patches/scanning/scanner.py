@@ -81,9 +81,11 @@ class Scanner:
             resampler, self.features, self.levels, self.window, self.overhang, region
         )
 
-    def least_contrast(self, resampler: Resampler) -> float:
-        """Return the contrast under which a hit is doubted in this image."""
-        return self._prominence.least_contrast(resampler, self.window) if self._prominence else 0
+    def adapt(self, resampler: Resampler) -> tuple[Resampler, float]:
+        """Do as `Prominence.adapt`, for detectors that have one."""
+        if self._prominence is None:
+            return resampler, 0
+        return self._prominence.adapt(resampler, self.window)
 
     def map_tiles(
         self,
