@@ -5,10 +5,10 @@ import argparse
 import napari
 from qtpy.QtTest import QTest
 
+from .viewer.detect.learning import train_from_shapes
 from .viewer.finding import outline_rest
 from .viewer.search.actions import find_similar, index_images
 from .viewer.trace.commands import add_contour, trace
-from .widgets.detect import train_from_shapes
 from .widgets.docks import open_panel
 
 TWO_CLICKS = [(156, 347), (217, 347)]

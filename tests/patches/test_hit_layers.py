@@ -8,13 +8,13 @@ import pytest
 from drawn import CENTRES, assert_finds, noise, ring, rings
 from imageio.v3 import imwrite
 from napari.components import ViewerModel
+from napari_sleuth.viewer.detect.boxes import label_shapes, layer_boxes
 
 from napari_sleuth import read_boxes
 from napari_sleuth.patches.boxes import centres
 from napari_sleuth.progress import silent
 from napari_sleuth.viewer.detect import actions, counts, exchange
 from napari_sleuth.viewer.detect import hits as hits_module
-from napari_sleuth.viewer.detect.boxes import label_shapes, layer_boxes
 from napari_sleuth.viewer.detect.session import DetectSession
 from napari_sleuth.viewer.planes import Plane, camera
 

@@ -1,6 +1,8 @@
 """One detector: its templates, and the patches that show what it finds."""
 
+import hashlib
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -109,6 +111,11 @@ class Detector:
     def levels(self) -> range:
         """The levels of the pyramid that are searched."""
         return range(self.first_level, self.first_level + len(self.size_bias))
+
+    @cached_property
+    def fingerprint(self) -> bytes:
+        """What tells it from any other detector, whatever their names."""
+        return hashlib.sha256(self.weights.tobytes() + self.bias.tobytes()).digest()
 
     def picture(self) -> np.ndarray:
         """Draw the edges that the first template looks for, as a uint8 image."""

@@ -8,11 +8,10 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from ...files import PathLike
 from ...images import ChannelChoice, Channels, LazyPlane, all_images, map_planes
-from ...parallel import parallel_map
+from ...parallel import one_blas_thread, parallel_map
 from ...progress import Progress, silent
 from ..bank import Detectors
 from ..boxes import around
@@ -115,7 +114,7 @@ def discover_patches(
     seen = replace(plain, tokens=tokens)
 
     # The work is spread over threads already, and one BLAS thread each keeps results repeatable.
-    with threadpool_limits(1):
+    with one_blas_thread():
         read = partial(read_pyramids, features=seen, levels=levels, seed=seed, warn=warn)
         pyramids = read(planes, stage="Reading images", progress=progress)
         if len(pyramids) < FEWEST_IMAGES:

@@ -3,9 +3,9 @@
 import math
 from collections.abc import Sequence
 from copy import copy
-from typing import Self
 from dataclasses import replace
 from functools import cached_property
+from typing import Self
 
 import cv2
 import numpy as np

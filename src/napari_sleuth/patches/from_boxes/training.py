@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ...images import ChannelChoice, Channels, LazyPlane, as_plane
-from ...parallel import parallel_map
+from ...parallel import one_blas_thread, parallel_map
 from ...progress import Progress, silent, track
 from ..bank import Detectors
 from ..boxes import centres, clip, contains, sizes
@@ -118,7 +118,8 @@ def train_detectors(
     choice = max(map(ChannelChoice.of, opened), key=len)  # colour wins over grey
     plain = CellFeatures(choice, _CELL, colour, _LEVELS_PER_OCTAVE, headroom=_HEADROOM)
     trainer = _Trainer([*map(plain.open, opened)], opened, plain, deep, mirror, rotate, size_range)
-    return Detectors([trainer.train(*item, progress) for item in marks.items()])
+    with one_blas_thread():
+        return Detectors([trainer.train(*item, progress) for item in marks.items()])
 
 
 @dataclass

@@ -1,61 +1,103 @@
-"""The jobs that open and save detectors and boxes."""
+"""Opening and saving detectors and boxes."""
 
+from dataclasses import replace
 from pathlib import Path
 
+from napari.components import ViewerModel
 from napari.layers import Image as ImageLayer
 from napari.layers import Shapes
 
 from ...files import PathLike
-from ...formats import read_boxes, write_boxes
+from ...formats import DEFAULT_LABEL, read_objects
+from ...objects import Object, Objects
 from ...patches import Detectors, load_detectors
-from ..jobs import Job, counted
+from ..jobs import Job, Steps, console_line, counted
+from ..layers import unwrap
+from ..objects.shapes import ShapesView
+from ..objects.views import view_of
 from ..planes import Plane
-from .boxes import box_layer, boxes_of_plane, layer_boxes, with_image_names
-from .session import DetectSession
+from ..world import placement
+from .commands import all_hits
+from .counts import of_view
+from .learning import boxes_view, example_layers, labelled
+from .session import Detection
+
+EXAMPLE_COLOUR = "#00e0a0"
 
 
-def open_bank(session: DetectSession, source: Detectors | PathLike) -> Job:
-    """Take up a bank, or load a detector file."""
+@console_line
+def open_detectors(viewer: ViewerModel, detectors: Detectors | PathLike) -> Job:
+    """Make a bank, or a detector file, the viewer's. Returns the bank."""
+    detection = Detection.of(viewer)
 
-    def finish(bank: Detectors) -> None:
-        session.adopt(bank)
-        session.message(f"Opened {counted(len(bank), 'detector')}. Press Detect to use them.")
+    def finish(bank: Detectors) -> Detectors:
+        detection.adopt(bank, "Open detectors")
+        opened = counted(len(bank), "detector")
+        detection.workspace.message(f"Opened {opened}. Press Detect to use them.")
+        return bank
 
-    return Job(
-        lambda _: source if isinstance(source, Detectors) else load_detectors(source), finish
-    )
+    is_bank = isinstance(detectors, Detectors)
+    return Job(lambda _: detectors if is_bank else load_detectors(detectors), finish)
 
 
-def save_bank(session: DetectSession, path: PathLike) -> Job:
-    """Save all the detectors."""
-    bank = session.bank()
+@console_line
+def save_detectors(viewer: ViewerModel, path: PathLike) -> Job:
+    """Save all the viewer's detectors."""
+    detection = Detection.of(viewer)
+    bank = detection.required()
     done = f"Saved {counted(len(bank), 'detector')} to {Path(path).name}."
-    return Job(lambda _: bank.save(path), lambda _: session.message(done))
+    return Job(lambda _: bank.save(path), lambda _: detection.workspace.message(done))
 
 
-def import_boxes(session: DetectSession, path: PathLike, image: ImageLayer) -> Job:
-    """Add a layer with the boxes that a file has for an image."""
-    plane = Plane.displayed(session.viewer, image)
-    return Job(
-        lambda _: box_layer(plane, boxes_of_plane(plane, read_boxes(path)), Path(path).stem),
-        session.viewer.add_layer,
-    )
+@console_line
+def import_boxes(viewer: ViewerModel, path: PathLike, image: ImageLayer | None = None) -> Job:
+    """Add and return a layer with the boxes that a CSV, VOC or COCO file has for an image."""
+    detection, notes = Detection.of(viewer), list[str]()
+    plane = detection.plane(image)
+    pixels = plane.image
+
+    def finish(objects: list[Object]) -> Steps:
+        view = new_boxes(viewer, plane, Path(path).stem)
+        # They are the user's examples now, whatever found them.
+        own = [replace(x, label=x.label or DEFAULT_LABEL, maker="import") for x in objects]
+        with view.deferred():
+            view.objects.edit(own, name="Import boxes")
+        yield from view.drawing()
+        done = f"Imported {counted(len(own), 'box', 'boxes')}."
+        detection.workspace.message(" ".join([done, *notes]))
+        return view.layer
+
+    return Job(lambda progress: read_objects(path, pixels, notes.append, progress), finish)
 
 
+@console_line
 def export_boxes(
-    session: DetectSession, path: PathLike, image: ImageLayer, shapes: Shapes | None = None
+    viewer: ViewerModel,
+    path: PathLike,
+    shapes: Shapes | None = None,
+    image: ImageLayer | None = None,
 ) -> Job:
-    """Save an image's accepted hits, or the boxes around the shapes of a layer."""
-    if shapes is not None and all(shapes is not hits.layer for hits in session.all_hits):
-        plane = Plane.displayed(session.viewer, image)
-        table = layer_boxes(session.viewer, shapes, plane)
-    elif hits := next((h for h in session.all_hits if h.layer is shapes), session.hits(image)):
-        plane, table = hits.plane, hits.table()
-    else:
-        raise ValueError("There are no hits to export. Detect first, or select a Shapes layer.")
-    named, shape = with_image_names(plane, table), plane.pixels.shape
-    done = f"Saved {counted(len(named), 'box', 'boxes')} to {Path(path).name}."
-    return Job(
-        lambda _: write_boxes(named, path, dict.fromkeys(named.image, shape)),
-        lambda _: session.message(done),
-    )
+    """Save as .csv, .xml or .json the boxes around a layer's shapes, or an image's accepted hits.
+
+    By default the layer is the selected one.
+    """
+    detection, shapes = Detection.of(viewer), unwrap(shapes)
+    plane, say = detection.plane(image), detection.workspace.message
+    shapes = unwrap(viewer).layers.selection.active if shapes is None else shapes
+    if shapes not in example_layers(unwrap(viewer)):
+        under = [view.grid.layer for view in detection.views if view.layer is shapes]
+        return all_hits(detection, detection.plane(*under) if under else plane).saving(path, say)
+    view = boxes_view(viewer, shapes, plane)
+    home = view.grid.home or plane
+    boxes = of_view(detection, view, home.parallels(), Objects(labelled(view, view.objects)))
+    return replace(boxes, accepts=view.objects.thresholds.accepts).saving(path, say)
+
+
+def new_boxes(viewer: ViewerModel, plane: Plane, name: str) -> ShapesView:
+    """Add an empty layer for labelled boxes on an image."""
+    style = {"edge_color": EXAMPLE_COLOUR, "face_color": "transparent", "opacity": 1}
+    layer = Shapes(name=name, **style, **placement(plane.layer))
+    layer.current_edge_width = max(plane.image.shape) / 300
+    view = view_of(layer, plane, viewer, columns={"label": "label", "score": "score"})
+    unwrap(viewer).add_layer(layer)
+    return view

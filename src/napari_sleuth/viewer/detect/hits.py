@@ -1,191 +1,167 @@
-"""The Shapes layer that shows an image's hits, and the user's verdicts on them."""
+"""Running detectors on planes, and putting their hits in a table of objects."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from napari.components import ViewerModel
-from napari.layers import Shapes
 
-from ...patches.bank import DEFAULT_THRESHOLD
-from ...patches.boxes import BOX, iou
-from ..jobs import SHAPES_A_STEP
-from ..planes import Plane, placement
-from .boxes import PALETTE, bounding_boxes, line_width, rectangles
+from ...images import Image, LazyPlane, map_planes
+from ...objects import Object, Objects, from_boxes, to_boxes
+from ...objects.claims import unclaimed
+from ...patches import Detectors
+from ...patches.boxes import BOX
+from ...progress import Progress
+from ..jobs import Job, Steps
+from ..objects.shapes import ShapesView
+from ..planes import Plane
+from .session import Detection
 
-RIGHT, WRONG = "right", "wrong"
-# Drawing more would stall the window. The count and exports still take every hit.
-MOST_DRAWN = 3000
-_FEATURES = {"label": object, "score": float, "mark": object}
-_FACES = {"": "#00000000", RIGHT: "#00e06050", WRONG: "#ff202090"}
-_SAME_THING = 0.35
+# Hits down to this score are kept, so that the threshold can move without detecting again.
+LOWEST_THRESHOLD = 0.05
 
-
-class Hits:
-    """All hits on one image layer, of which those above a threshold are shapes in `layer`.
-
-    The layer is the only copy of what it shows, so boxes that the user moves, deletes or adds
-    stay that way when the threshold changes. After a change, `draw_some` fills it.
-    """
-
-    def __init__(self, viewer: ViewerModel, plane: Plane) -> None:
-        self.plane = plane
-        self._hidden = self._rows(pd.DataFrame(columns=[*BOX, "slice", "score", "label"]))
-        self.layer: Shapes = viewer.add_shapes(
-            name=f"{plane.layer.name} hits",
-            features=self._hidden[list(_FEATURES)],
-            opacity=1,
-            **placement(plane.layer),
-        )
-        self.threshold = DEFAULT_THRESHOLD
-        self.only: Collection[str] | None = None
-        self.colours: Mapping[str, str] = {}
-        # For each slice that was searched, those of the present detectors that ran on it.
-        self.searched: dict[tuple, set[str]] = {}
-        self._width = 1.0
-        self.layer.events.data.connect(self._on_data)
-
-    def update(
-        self, found: pd.DataFrame, slices: Collection[tuple], labels: Collection[str] | None
-    ) -> None:
-        """Put new hits in place of the unmarked ones of some slices and labels (or of all)."""
-        rows = self._all()
-        boxes = self._boxes(rows)
-        stale = boxes["slice"].isin(slices) & (rows.mark == "")
-        if labels is not None:
-            stale &= rows.label.isin(labels)
-        fresh = np.ones(len(found), bool)
-        for mark in boxes[rows.mark != ""].itertuples():
-            same = iou(found[BOX].to_numpy(float), np.array(mark[1:5])) >= _SAME_THING
-            fresh &= ~(same & (found.label == mark.label) & found["slice"].isin([mark.slice]))
-        self._width = line_width(found) if len(found) else self._width
-        self._hide(_join(rows[~stale], self._rows(found[fresh])))
-
-    def relabel(self, labels: Mapping[str, str | None]) -> None:
-        """Give some hits new labels, and remove those whose new label is None."""
-        rows = self._all()
-        rows["label"] = pd.Series([labels.get(label, label) for label in rows.label], dtype=object)
-        self._hide(rows[rows.label.notna()])
-        for index, names in self.searched.items():
-            self.searched[index] = {new for name in names if (new := labels.get(name, name))}
-
-    def complete_slices(self, names: Collection[str]) -> list[tuple]:
-        """Return the slices on which all these detectors ran, in order."""
-        return sorted(index for index, ran in self.searched.items() if ran.issuperset(names))
-
-    def draw_some(self) -> bool:
-        """Bring the layer a step nearer to what it should show, and say whether there is more."""
-        layer = self.layer
-        unwanted = np.flatnonzero(~self._wanted(layer.features, MOST_DRAWN))
-        if len(unwanted) > SHAPES_A_STEP:  # older napari removes shapes one at a time
-            self._hide(self._all())
-        elif len(unwanted):
-            self._hidden = _best_first(self._shown().iloc[unwanted], self._hidden)
-            layer.selected_data = set()
-            layer.remove(unwanted.tolist())
-        room = MOST_DRAWN - self._accepted(layer.features).sum()
-        waiting = self._hidden[self._wanted(self._hidden, room)]
-        new, features = waiting[:SHAPES_A_STEP], layer.features.copy()
-        if len(new):
-            self._hidden = self._hidden.drop(new.index)
-            layer.add(
-                list(new.vertices),
-                shape_type=list(new.kind),
-                edge_width=self._width,
-                edge_color=[self.colours.get(label, PALETTE[0]) for label in new.label],
-                face_color=[_FACES.get(mark, _FACES[""]) for mark in new.mark],
-            )
-            features = _join(features, new.drop(columns=["vertices", "kind"]))
-        layer.selected_data = set()
-        self._set_features(features)
-        return len(waiting) > len(new)
-
-    def mark(self, verdict: str, rows: Collection[int] | None = None) -> None:
-        """Mark the selected shapes, or these rows, as right or wrong ("" for neither)."""
-        if verdict not in _FACES:
-            raise ValueError(f"A hit is {RIGHT!r}, {WRONG!r} or '', not {verdict!r}.")
-        chosen = sorted(self.layer.selected_data if rows is None else rows)
-        if not chosen:
-            raise ValueError(f"Select some boxes in “{self.layer.name}” first.")
-        features = self.layer.features.copy()
-        features.loc[chosen, "mark"] = verdict
-        self.layer.selected_data = set()
-        self._set_features(features)
-        self.layer.face_color = [_FACES.get(mark, _FACES[""]) for mark in features.mark]
-
-    def count(self, threshold: float | None = None) -> int:
-        """Count the accepted hits, at the present threshold or at another."""
-        parts = self.layer.features, self._hidden
-        return sum(int(self._accepted(part, threshold).sum()) for part in parts)
-
-    def table(self) -> pd.DataFrame:
-        """Return the accepted hits: those above the threshold or marked right, and not wrong."""
-        rows = self._all()
-        return self._boxes(_best_first(rows[self._accepted(rows)]))
-
-    def marked(self) -> pd.DataFrame:
-        """Return the hits that are marked right or wrong."""
-        rows = self._all()
-        return self._boxes(rows[rows.mark != ""])
-
-    def _on_data(self, event: Any) -> None:
-        # Older napari would hand the score of the last selected hit to a box that is drawn.
-        if event.action == "adding":
-            self.layer.feature_defaults = self.layer.feature_defaults.assign(
-                score=np.nan, mark=RIGHT
-            )
-
-    def _accepted(self, rows: pd.DataFrame, threshold: float | None = None) -> pd.Series:
-        passes = rows.score >= (self.threshold if threshold is None else threshold)
-        return self._chosen(rows) & (rows.mark != WRONG) & (passes | (rows.mark == RIGHT))
-
-    def _wanted(self, rows: pd.DataFrame, room: int) -> pd.Series:
-        """Say which rows belong in the layer: the first accepted ones, and the marked ones."""
-        accepted = self._accepted(rows)
-        return (accepted & (accepted.cumsum() <= room)) | (self._chosen(rows) & (rows.mark != ""))
-
-    def _chosen(self, rows: pd.DataFrame) -> pd.Series:
-        return rows.label.notna() if self.only is None else rows.label.isin(self.only)
-
-    def _rows(self, found: pd.DataFrame) -> pd.DataFrame:
-        rows = found[["label", "score"]].assign(mark="").astype(_FEATURES).reset_index(drop=True)
-        vertices = pd.Series(list(rectangles(self.plane, found)), dtype=object)
-        return rows.assign(vertices=vertices, kind="rectangle")
-
-    def _shown(self) -> pd.DataFrame:
-        vertices = pd.Series(self.layer.data, dtype=object)
-        return self.layer.features.assign(vertices=vertices, kind=self.layer.shape_type)
-
-    def _all(self) -> pd.DataFrame:
-        return _join(self._shown(), self._hidden)
-
-    def _boxes(self, rows: pd.DataFrame) -> pd.DataFrame:
-        boxes = bounding_boxes(self.plane, list(rows.vertices), list(rows.kind))
-        return boxes.join(rows[list(_FEATURES)].reset_index(drop=True))
-
-    def _hide(self, rows: pd.DataFrame) -> None:
-        """Empty the layer, and keep these hits for `draw_some`."""
-        self._hidden = _best_first(rows)
-        self.layer.selected_data = set()
-        self.layer.data = []
-        self.layer.features = self.layer.features[:0]  # napari keeps them
-
-    def _set_features(self, features: pd.DataFrame) -> None:
-        self.layer.features = features
-        # A box that the user draws here is an object that was missed.
-        label = next(iter(self.only or self.colours), "")
-        drawn = {"label": label, "score": np.nan, "mark": RIGHT}
-        self.layer.feature_defaults = dict.fromkeys(features) | drawn
-        with self.layer.block_thumbnail_update():
-            self.layer.current_edge_width = self._width
-            self.layer.current_edge_color = self.colours.get(label, PALETTE[0])
-            self.layer.current_face_color = _FACES[RIGHT]
+# The fields of an object that say in which slice it lies.
+Place = dict[str, Any]
 
 
-def _join(*parts: pd.DataFrame) -> pd.DataFrame:
-    return pd.concat([part for part in parts if len(part)] or parts[-1:], ignore_index=True)
+def guesses(hits: pd.DataFrame, position: tuple[int, ...]) -> list[Object]:
+    """Return an object for each row of what `Detectors.detect` returned."""
+    rows = zip(from_boxes(hits[BOX].to_numpy()), hits.detector, hits.score, strict=True)
+    return [
+        Object(box, position, kind="rectangle", label=label, score=score, maker="detector")
+        for box, label, score in rows
+    ]
 
 
-def _best_first(*parts: pd.DataFrame) -> pd.DataFrame:
-    return _join(*parts).sort_values("score", ascending=False, kind="stable", ignore_index=True)
+def search(
+    bank: Detectors, images: Any, warn: Any, progress: Progress
+) -> Iterable[tuple[Image, tuple[int, ...], list[Object]]]:
+    """Yield the guesses on each plane of whatever `map_planes` takes."""
+    detect = partial(bank.detect, threshold=LOWEST_THRESHOLD)
+    for image, at, hits in map_planes(
+        detect, images, stage="Detecting", warn=warn, progress=progress
+    ):
+        yield image, at, guesses(hits, at)
+
+
+def search_planes(
+    bank: Detectors, pixels: Sequence[LazyPlane], progress: Progress
+) -> list[list[Object]]:
+    """Return the guesses on each of some planes, none of which may be left out."""
+
+    def refuse(cause: str) -> None:
+        raise ValueError(cause)
+
+    return [found for *_, found in search(bank, pixels, refuse, progress)]
+
+
+def renew(
+    detection: Detection, table: Objects, found: list[tuple[Place, list[Object]]], bank: Detectors
+) -> None:
+    """Put a bank's new guesses in place of its last. What the user has judged or deleted stays."""
+    present: dict[tuple, list[Object]] = {}
+    for each in table:
+        present.setdefault((each.plane, each.across), []).append(each)
+    # The hits of detectors that were not run stay too, unless those detectors are gone.
+    spared = set(detection.required().names) - set(bank.names)
+    put, stale, searched = [], [], detection.searched.get(table, {})
+    now = dict(searched)
+    for place, new in found:
+        here = present.get(key := _key(place), [])
+        stale += [x.id for x in here if _is_hit(x) and x.label not in spared]
+        if known := [each for each in here if not each.is_guess]:
+            new = unclaimed(new, known)
+        put += [replace(each, **place) for each in new]
+        kept = {x.fingerprint for x in detection.required() if x.name in spared}
+        now[key] = now.get(key, frozenset()) & kept | {x.fingerprint for x in bank}
+    with table.history.step("Detect"):
+        table.edit(put, stale)
+        note = partial(detection.searched.__setitem__, table)
+        note(now)
+        table.history.record("", partial(note, searched), partial(note, now))
+
+
+def forget(table: Objects, names: Collection[str]) -> None:
+    """Remove the guesses of some detectors. The user's corrections stay."""
+    table.edit(remove=[each.id for each in table if _is_hit(each) and each.label in names])
+
+
+def place_of(view: ShapesView, plane: Plane) -> Place:
+    """Return where a plane lies among the objects of a view."""
+    return view.grid.place(view.grid.slice_of(plane))
+
+
+def is_searched(detection: Detection, view: ShapesView | None, plane: Plane) -> bool:
+    """Return whether the detectors in use have all run on a plane."""
+    if view is None:
+        return False
+    ran = detection.searched.get(view.objects, {}).get(_key(place_of(view, plane)), frozenset())
+    return ran.issuperset(each.fingerprint for each in detection.chosen())
+
+
+def detecting(detection: Detection, planes: list[Plane]) -> Job:
+    """Return the job that runs the detectors in use on planes of one image."""
+    bank, pixels = detection.chosen(), [plane.pixels for plane in planes]
+    before = detection.shared and detection.shared.objects
+
+    def finish(found: list[list[Object]]) -> Steps:
+        view = view_for(detection, planes[0], before)
+        yield
+        with detection.deferred():
+            put_on(detection, view, planes, found, bank)
+        yield from bring_up(detection, view)
+
+    return Job(partial(search_planes, bank, pixels), finish)
+
+
+def view_for(detection: Detection, plane: Plane, shared: Objects | None) -> ShapesView | None:
+    """Return the view for a plane's hits, or None if its image has gone since a job began."""
+    moved_on = (detection.shared and detection.shared.objects) is not shared
+    if moved_on or plane.layer not in detection.workspace.viewer.layers:
+        return None
+    return detection.view_on(plane.layer) or detection.new_view(plane)
+
+
+def put_on(
+    detection: Detection,
+    view: ShapesView | None,
+    planes: list[Plane],
+    found: list[list[Object]],
+    bank: Detectors,
+) -> None:
+    """Do as `renew`, for planes of a view's image."""
+    if view is not None:
+        places = [place_of(view, plane) for plane in planes]
+        renew(detection, view.objects, list(zip(places, found, strict=True)), bank)
+
+
+def bring_up(detection: Detection, view: ShapesView | None) -> Steps:
+    """Draw the hits, and make their layer the one that the mouse selects in."""
+    viewer = detection.workspace.viewer
+    if view is not None and view is not detection.shared and view.layer in viewer.layers:
+        if sides := [np.sqrt(each.geometry.area) for each in view.objects]:
+            view.layer.selected_data = set()
+            view.layer.current_edge_width = max(float(np.median(sides)) / 20, 0.5)
+        viewer.layers.selection.active = view.layer
+        view.layer.visible, view.layer.mode = True, "select"
+    yield from detection.drawing()
+
+
+def box_table(objects: Sequence[Object]) -> pd.DataFrame:
+    """Return a row for each object: top, left, bottom, right, score, label and mark."""
+    boxes = np.reshape(to_boxes([each.geometry for each in objects]), (-1, 4))
+    return pd.DataFrame(boxes, columns=BOX).assign(
+        score=np.array([each.score for each in objects], float),
+        label=np.array([each.label for each in objects], object),
+        mark=np.array([each.verdict for each in objects], object),
+    )
+
+
+def _is_hit(each: Object) -> bool:
+    return each.is_guess and each.maker == "detector"
+
+
+def _key(place: Place) -> tuple:
+    return place["plane"], place.get("across")

@@ -1,27 +1,97 @@
-"""Heat maps, and a look at a patch or at the hits in a file."""
+"""Heat maps, and a look at a patch in its image."""
 
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 from napari.components import ViewerModel
 from napari.layers import Image as ImageLayer
-from napari.layers import Shapes
 
-from ...patches.boxes import BOX
-from ..layers import PREVIEW, remove_previews
-from ..planes import Plane, linear_map
-from ..showing import OPENED_FROM, WHOLE_CANVAS, look_at
-from .boxes import box_layer, named_slice
+from ...images import open_images
+from ...patches.detector import source_name
+from ...progress import Progress
+from ..images.display import Display, prepare
+from ..jobs import Job, Steps, console_line
+from ..layers import PREVIEW, own_layers, remove_previews, unwrap
+from ..planes import Plane
+from ..showing import bring_forward, look_at, show_image
+from ..world import linear_map, placement
+from .session import Detection
 
-HEAT_MAP, BOXES = "heat map", "boxes"
+HEAT_MAP, PATCH = "heat map", "patch"
 # Not a preview, so that the tools work on it, but the next one takes its place all the same.
 _VISITED = "sleuth visited"
 _PATCH_SHARE = 0.2
 
 
-def add_heat_map(viewer: ViewerModel, plane: Plane, heat: np.ndarray, pitch: int) -> ImageLayer:
+@console_line
+def show_heat_map(viewer: ViewerModel, image: ImageLayer | None = None) -> Job:
+    """Lay the best score at each place over the displayed slice, and return that layer."""
+    detection = Detection.of(viewer)
+    bank, plane = detection.chosen(), detection.plane(image)
+    pixels = plane.pixels
+    return Job(
+        lambda progress: bank.heat_map(pixels, progress=progress),
+        lambda result: _add_heat_map(unwrap(viewer), plane, *result),
+    )
+
+
+@console_line
+def show_patch(viewer: ViewerModel, detector: str | int, patch: int = 0) -> Job:
+    """Go to one of a detector's best patches in its image, which is opened if it is a file."""
+    detection, viewer = Detection.of(viewer), unwrap(viewer)
+    _, source, box, _, position = detection.required()[detector].patches[patch]
+    planes = [Plane.of(layer, viewer=viewer) for layer in own_layers(viewer, ImageLayer)]
+    # A saved detector knows only the names of its files.
+    named = (x for x in planes if source in (name := source_name(x.image), Path(name).name))
+    opened = next(named, None)
+    files = [Path(name) for name in (source, source.rpartition(" [")[0])]
+    file = next((each for each in files if each.is_absolute() and each.exists()), None)
+
+    def work(progress: Progress) -> Display | None:
+        if opened is not None:
+            return None
+        for image in open_images(file) if file else ():
+            if source_name(image) == source:
+                return prepare(image)
+        raise ValueError(f"Open “{source}” to see this patch in place.")
+
+    def finish(display: Display | None) -> Steps:
+        plane = opened if display is None else visit_file(detection, display)
+        assert plane is not None
+        yield
+        plane = plane.at(position) if len(position) == len(plane.position) else plane
+        corners = plane.to_data(np.take(box, [0, 1, 0, 3, 2, 3, 2, 1]) - 0.5)
+        remove_previews(viewer, PATCH)
+        plane.layer.visible = True
+        layer = viewer.add_shapes(
+            [corners],
+            name=PATCH,
+            edge_color=detection.colour(detection.required()[detector].name),
+            edge_width=(box[2] - box[0]) / 20,
+            face_color="transparent",
+            opacity=1,
+            metadata={PREVIEW: PATCH},
+            **placement(plane.layer),
+        )
+        look_at(viewer, layer, corners, _PATCH_SHARE)
+
+    return Job(work, finish)
+
+
+def visit_file(detection: Detection, display: Display) -> Plane:
+    """Show an image file in place of the last one that was visited, and of the layer of its hits."""
+    viewer = detection.workspace.viewer
+    visited = [layer for layer in viewer.layers if _VISITED in layer.metadata]
+    for layer in [x.layer for x in detection.views if x.grid.layer in visited] + visited:
+        viewer.layers.remove(layer)
+    layers = show_image(viewer, display, reuse=())
+    for layer in layers:
+        layer.metadata[_VISITED] = True
+    bring_forward(viewer, layers)
+    return Plane.of(layers[0], viewer=viewer)
+
+
+def _add_heat_map(viewer: ViewerModel, plane: Plane, heat: np.ndarray, pitch: int) -> ImageLayer:
     """Lay a map with one value for every `pitch` pixels over a plane, in place of the last."""
     spanned = np.isin(np.arange(plane.ndim), plane.axes)
     first_pixel = np.where(spanned, (pitch - 1) / 2, plane.index)
@@ -43,42 +113,3 @@ def add_heat_map(viewer: ViewerModel, plane: Plane, heat: np.ndarray, pitch: int
     layers = list(viewer.layers)
     viewer.layers.insert(layers.index(plane.layer) + 1 if plane.layer in layers else 0, layer)
     return layer
-
-
-def find_plane(viewer: ViewerModel, name: str) -> Plane | None:
-    """Return the plane that `plane_name` gives this name, if its layer is open."""
-    for layer in viewer.layers:
-        if isinstance(layer, ImageLayer):
-            first, second = sorted(
-                d - viewer.dims.ndim + layer.ndim for d in viewer.dims.displayed[-2:]
-            )
-            plane = Plane(layer, (first, second), (0,) * layer.ndim)
-            if first >= 0 and (index := named_slice(plane, name)):
-                return replace(plane, index=index)
-    return None
-
-
-def visit_file(viewer: ViewerModel, path: str, pixels: np.ndarray) -> Plane:
-    """Show an image file, in place of the last one that was visited."""
-    for layer in [layer for layer in viewer.layers if _VISITED in layer.metadata]:
-        viewer.layers.remove(layer)
-    rgb = pixels.shape[2:] == (3,)
-    shown = pixels if rgb or pixels.ndim == 2 else pixels.mean(2)
-    metadata = {_VISITED: True, OPENED_FROM: path}
-    layer = viewer.add_image(shown, name=Path(path).name, rgb=rgb, metadata=metadata)
-    look_at(viewer, layer, layer.extent.data, WHOLE_CANVAS)
-    return Plane(layer, (0, 1), (0, 0))
-
-
-def show_boxes(viewer: ViewerModel, plane: Plane, table: pd.DataFrame, name: str) -> Shapes:
-    """Draw boxes on a plane, in place of the last that were shown."""
-    remove_previews(viewer, BOXES)
-    layer = box_layer(plane, table.assign(slice=[plane.index] * len(table)), name)
-    layer.metadata[PREVIEW], plane.layer.visible = BOXES, True
-    return viewer.add_layer(layer)
-
-
-def frame_patch(viewer: ViewerModel, plane: Plane, box: tuple[float, ...]) -> None:
-    """Draw a box on a plane, and move the sliders and the camera to it."""
-    layer = show_boxes(viewer, plane, pd.DataFrame([box], columns=BOX), "patch")
-    look_at(viewer, layer, layer.data[0], _PATCH_SHARE)

@@ -1,186 +1,252 @@
-"""A viewer's detectors and their hits, which outlast the panel."""
+"""A viewer's detectors, and the tables that hold their hits."""
 
-from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field
-from itertools import cycle
-from weakref import WeakKeyDictionary, ref
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any
+from weakref import WeakKeyDictionary
 
-import pandas as pd
 from napari.components import ViewerModel
 from napari.layers import Image as ImageLayer
 from psygnal import Signal
 
-from ...patches.bank import DEFAULT_THRESHOLD, Detectors
+from ...images import Image
+from ...objects import Object, Objects, Thresholds
+from ...patches import Detectors
 from ..jobs import Steps
+from ..layers import default_image, unwrap
+from ..objects.classes import PALETTE, Classes
+from ..objects.shapes import ShapesView
+from ..objects.views import is_on, new_view, views_on
 from ..planes import Plane
-from .boxes import PALETTE
-from .hits import Hits
-from .learning import Lesson
+from ..workspace import Workspace
 
-# Hits down to this score are kept, so that the threshold can move without detecting again.
-LOWEST_THRESHOLD = 0.05
-_UNDO_STEPS = 10
-_SESSIONS: "WeakKeyDictionary[ViewerModel, DetectSession]" = WeakKeyDictionary()
+HITS = "hits"
+COLUMNS = {"label": "label", "score": "score", "verdict": "mark"}
+# Drawing more would stall the window. Counts and exports still take every hit.
+MOST_DRAWN = 3000
+
+
+@dataclass(frozen=True)
+class Examples:
+    """What a bank was trained from, for retraining, and what its labels have been renamed to."""
+
+    view: ShapesView | None = None
+    options: Mapping[str, Any] = field(default_factory=dict)
+    names: Mapping[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
 class _State:
-    detectors: Detectors | None = None
-    lesson: Lesson = field(default_factory=Lesson)
+    bank: Detectors | None = None
+    examples: Examples = field(default_factory=Examples)
+    step: str = ""
+    earlier: "_State | None" = None
 
 
-class DetectSession:
-    """A viewer's detectors, their hits and the threshold."""
+class Detection:
+    """A viewer's detectors, which of them are in use, and which hits count.
 
-    detectors_changed = Signal()
+    Attributes
+    ----------
+    selected
+        The names of the detectors in use. Empty for all.
+    shared
+        The view of a project's table, which takes the hits on its image.
+    files
+        The image and the hits of each file of the last count, and of any that the user corrected.
+    searched
+        For each table, the detectors that have run on each plane.
+    """
+
+    changed = Signal()
+    adopted = Signal(Detectors)
+    """Within the step of the history that brings a new bank."""
     hits_changed = Signal()
-    message = Signal(str)
+    counted = Signal(object)
+    """With the `Counts` that have become the viewer's results."""
 
-    def __init__(self, viewer: ViewerModel) -> None:
-        self._viewer = ref(viewer)
-        self.threshold = DEFAULT_THRESHOLD
+    def __init__(self, workspace: Workspace) -> None:
+        self.workspace, self._classes = workspace, workspace.part(Classes)
         self.selected: list[str] = []
-        self._states = [_State()]
-        self._hits: list[Hits] = []
+        self.files: dict[str, tuple[Image, Objects]] = {}
+        self.searched = WeakKeyDictionary[Objects, dict[tuple, frozenset[bytes]]]()
+        self._state, self._thresholds = _State(), Thresholds()
+        self._shared: ShapesView | None = None
+        self._classes.renamed.connect(self._on_renamed)
 
     @staticmethod
-    def of(viewer: ViewerModel) -> "DetectSession":
-        """Return the viewer's one session, so that closing the panel loses no work."""
-        if viewer not in _SESSIONS:
-            _SESSIONS[viewer] = DetectSession(viewer)
-        return _SESSIONS[viewer]
+    def of(viewer: ViewerModel) -> "Detection":
+        """Return the model of a viewer."""
+        return Workspace.of(viewer).part(Detection)
 
     @property
-    def viewer(self) -> ViewerModel:
-        """The viewer, which the session does not keep alive."""
-        return self._viewer()
+    def bank(self) -> Detectors | None:
+        """The present detectors."""
+        return self._state.bank
 
     @property
-    def detectors(self) -> Detectors | None:
-        """The present bank."""
-        return self._states[-1].detectors
+    def examples(self) -> Examples:
+        """What they were trained from."""
+        return self._state.examples
 
     @property
-    def lesson(self) -> Lesson:
-        """What the present bank was trained from."""
-        return self._states[-1].lesson
+    def shared(self) -> ShapesView | None:
+        return self._shared
+
+    @shared.setter
+    def shared(self, view: ShapesView | None) -> None:
+        self._shared = view
+        if view is not None:
+            self._watch(view.objects)
+        self.hits_changed.emit()
 
     @property
-    def can_undo(self) -> bool:
-        """Whether there is an earlier bank to go back to."""
-        return len(self._states) > 1 and self._states[-2].detectors is not None
+    def views(self) -> list[ShapesView]:
+        """The views that hold hits, top first."""
+        views = views_on(self.workspace.viewer)
+        return [view for view in views if view.role == HITS or view is self.shared]
 
     @property
-    def colours(self) -> dict[str, str]:
-        """The colour of each detector's hits."""
-        return dict(zip(self.detectors.names if self.detectors else (), cycle(PALETTE)))
+    def thresholds(self) -> Thresholds:
+        """Which hits count, on every image."""
+        return self._thresholds if self.shared is None else self.shared.objects.thresholds
 
-    @property
-    def all_hits(self) -> list[Hits]:
-        """The hits of each image whose layer of hits is still open."""
-        self._hits = [hits for hits in self._hits if hits.layer in self.viewer.layers]
-        return self._hits
+    @thresholds.setter
+    def thresholds(self, thresholds: Thresholds) -> None:
+        self._thresholds = thresholds
+        for view in self.views:
+            view.objects.thresholds = thresholds
+        self.hits_changed.emit()
 
-    def bank(self) -> Detectors:
+    def required(self) -> Detectors:
         """Return the present bank, which must not be empty."""
-        if not self.detectors:
+        if not self.bank:
             raise ValueError("There are no detectors yet. Train, discover or open some.")
-        return self.detectors
+        return self.bank
 
     def chosen(self) -> Detectors:
         """Return the selected detectors, or all if none is selected."""
-        return self.bank()[self.selected] if self.selected else self.bank()
-
-    def hits(self, image: ImageLayer | None) -> Hits | None:
-        """Return the hits on an image, if it was searched."""
-        return next((hits for hits in self.all_hits if hits.plane.layer is image), None)
-
-    def adopt(self, bank: Detectors, lesson: Lesson | None = None) -> None:
-        """Make a bank the present one, as a step that can be undone."""
-        self._outdate_hits()
-        self._push(_State(bank, lesson or Lesson()))
-
-    def show(
-        self, planes: list[Plane], found: pd.DataFrame, labels: Collection[str] | None
-    ) -> Steps:
-        """Show the hits that were found on planes of one image, by some detectors or by all."""
-        if planes[0].layer not in self.viewer.layers:
-            return
-        hits = self.hits(planes[0].layer)
-        if hits is None or hits.plane.axes != planes[0].axes:
-            hits = Hits(self.viewer, planes[0])
-            hits.layer.events.data.connect(self._on_edit)
-            self._hits.insert(0, hits)
-            yield
-        with self.hits_changed.blocked():
-            hits.update(found, [plane.index for plane in planes], labels)
-        for plane in planes:
-            hits.searched.setdefault(plane.index, set()).update(labels or self.bank().names)
-        self.viewer.layers.selection.active = hits.layer
-        hits.layer.visible, hits.layer.mode = True, "select"
-        yield
-        while self.draw_some():
-            yield
-
-    def draw_some(self) -> bool:
-        """Draw some of the hits that should be shown, and say whether more are waiting."""
-        for hits in self.all_hits:
-            hits.threshold, hits.only = self.threshold, self.selected or None
-            hits.colours = self.colours
-        with self.hits_changed.blocked():
-            more = any(hits.draw_some() for hits in self.all_hits)
-        self.hits_changed()
-        return more
-
-    def set_threshold(self, threshold: float) -> None:
-        """Show the hits that score at least this."""
-        if not LOWEST_THRESHOLD <= threshold <= 1:
-            raise ValueError(f"The threshold runs from {LOWEST_THRESHOLD} to 1, not {threshold}.")
-        self.threshold = threshold
-        self._draw()
+        return self.required()[self.selected] if self.selected else self.required()
 
     def select(self, names: Sequence[str]) -> None:
         """Use and show only these detectors; with none, all."""
-        self.selected = self.bank()[list(names)].names if names else []
-        self._draw()
+        self.selected = self.required()[list(names)].names if names else []
+        for view in self.views:
+            view.refresh()
+        self.hits_changed.emit()
 
-    def rename(self, old: str, new: str) -> None:
-        """Rename a detector and its hits."""
-        names = {old: new.strip()}
-        self._push(_State(self.bank().rename(names), self.lesson.renamed(names)))
-        self._relabel(names)
+    def accepts(self, each: Object) -> bool:
+        """Return whether a hit is counted and exported."""
+        return self._in_use(each) and self.thresholds.accepts(each)
 
-    def delete(self, names: Sequence[str]) -> None:
-        """Delete detectors and their hits."""
-        self._push(_State(self.bank().drop(*names), self.lesson))
-        self._relabel(dict.fromkeys(names))
+    def colour(self, label: str) -> str:
+        """Return the colour of a detector's hits. A large bank does not flood the classes."""
+        if self.bank and len(self.bank) > len(PALETTE) and label in (names := self.bank.names):
+            return PALETTE[names.index(label) % len(PALETTE)]
+        return self._classes.colour(label)
 
-    def undo(self) -> None:
-        """Go back to the bank from before the last change."""
-        if not self.can_undo:
+    def plane(self, image: ImageLayer | None) -> Plane:
+        """Return the displayed plane of an image: by default, of the selected one or its hits."""
+        viewer = self.workspace.viewer
+        under = [x.grid.layer for x in self.views if x.layer is viewer.layers.selection.active]
+        if image is None:
+            image = next((x for x in under if x in viewer.layers and x.visible), None)
+        return Plane.displayed(viewer, unwrap(default_image(viewer) if image is None else image))
+
+    def view_on(self, image: ImageLayer | None) -> ShapesView | None:
+        """Return the view of the hits on an image, if it has one."""
+        return next((x for x in self.views if image is not None and is_on(x, image)), None)
+
+    def new_view(self, plane: Plane, table: Objects | None = None) -> ShapesView:
+        """Add a layer of hits. A box that the user draws on it is an object that was missed."""
+        options = {"columns": COLUMNS, "shows": self._shows, "style": self._style}
+        by_hand = {"verdict": "right"}
+        view = new_view(
+            self.workspace.viewer, plane, HITS, table, by_hand=by_hand, most=MOST_DRAWN, **options
+        )
+        view.objects.thresholds = self.thresholds
+        view.layer.events.data.connect(self._on_data)
+        self._watch(view.objects)
+        return view
+
+    @contextmanager
+    def deferred(self) -> Iterator[None]:
+        """Leave the changes made in a block for `drawing` to show."""
+        with ExitStack() as stack:
+            for view in self.views:
+                stack.enter_context(view.deferred())
+            yield
+
+    def drawing(self) -> Steps:
+        """Bring the layers of hits up to date, in steps."""
+        for view in self.views:
+            yield from view.drawing()
+
+    def adopt(self, bank: Detectors, step: str, examples: Examples | None = None) -> None:
+        """Make a bank the present one, as a step of the history."""
+        self._go(_State(bank, examples or Examples(), step, self._state), step)
+
+    def restore(self, bank: Detectors | None) -> None:
+        """Take the bank of a project, unless it is the present one. The history is not told."""
+        if [*map(_identity, bank or ())] != [*map(_identity, self.bank or ())]:
+            self._set(_State(bank))
+
+    def go_back(self) -> None:
+        """Bring back the bank from before the last change, and leave later work as it is."""
+        state, history = self._state, self.workspace.history
+        if state.earlier is None or state.earlier.bank is None:
             raise ValueError("There are no earlier detectors to go back to.")
-        self._outdate_hits()
-        del self._states[-1]
-        self._push(self._states.pop())
-        self.message("The earlier detectors are back. Press Detect to renew the hits.")
+        if history.undo_name == state.step:
+            history.undo()
+        else:
+            self._go(state.earlier, "Earlier detectors")
 
-    def _push(self, state: _State) -> None:
-        self._states = [*self._states[-_UNDO_STEPS:], state]
-        self.selected = []
-        self.detectors_changed()
+    def _go(self, state: _State, step: str) -> None:
+        history, before = self.workspace.history, self._state
+        with history.step(step):
+            self._set(state)
+            history.record(step, partial(self._set, before), partial(self._set, state))
+            self.adopted.emit(state.bank)
 
-    def _outdate_hits(self) -> None:
-        for hits in self.all_hits:
-            hits.searched = {index: set() for index in hits.searched}
+    def _set(self, state: _State) -> None:
+        self._state = state
+        self.select([])
+        self.changed.emit()
 
-    def _on_edit(self, _: object) -> None:
-        self.hits_changed()
+    def _watch(self, table: Objects) -> None:
+        table.changed.connect(self._on_hits, unique=True)
+        table.thresholds_changed.connect(self._on_hits, unique=True)
 
-    def _draw(self) -> None:
-        while self.draw_some():
-            pass
+    def _in_use(self, each: Object) -> bool:
+        return not self.selected or each.label in self.selected
 
-    def _relabel(self, labels: Mapping[str, str | None]) -> None:
-        for hits in self.all_hits:
-            hits.relabel(labels)
-        self._draw()
+    def _shows(self, each: Object) -> bool:
+        return self.accepts(each) or (each.verdict == "wrong" and self._in_use(each))
+
+    def _style(self, each: Object) -> tuple[str, str]:
+        if each.is_guess:
+            return self.colour(each.label), "#00000000"
+        return self._classes.style(each)
+
+    def _on_hits(self) -> None:
+        self.hits_changed.emit()
+
+    def _on_data(self, event: Any) -> None:
+        # napari would hand the score of the last selected hit to a box that is drawn.
+        if event.action == "adding" and self.bank:
+            names, defaults = self.chosen().names, event.source.feature_defaults
+            label = defaults["label"][0] if defaults["label"][0] in names else names[0]
+            event.source.feature_defaults = defaults.assign(label=label)
+
+    def _on_renamed(self, old: str, new: str) -> None:
+        if self.bank and old in self.bank.names:
+            names = {x: new if now == old else now for x, now in self.examples.names.items()}
+            examples = replace(self.examples, names={old: new, **names})
+            with suppress(ValueError):  # two classes were merged, and both detectors stay
+                self.adopt(self.bank.rename({old: new}), "Rename a class", examples)
+
+
+def _identity(detector: Any) -> tuple[str, bytes]:
+    return detector.name, detector.fingerprint

@@ -1,45 +1,5 @@
-"""The Detect panel, and a console line for each of its actions."""
+"""The Detect panel, and the reader of a detector file that is dropped on the window."""
 
-from .console import (
-    delete_detectors,
-    detect_in,
-    discover_in,
-    export_boxes,
-    get_reader,
-    hits_table,
-    import_boxes,
-    mark_hits,
-    open_detectors,
-    rename_detector,
-    retrain,
-    save_detectors,
-    select_detectors,
-    set_threshold,
-    show_heat_map,
-    show_patch,
-    train_from_shapes,
-    undo_detectors,
-)
-from .panel import DetectPanel
+from .panel import DetectPanel, get_reader
 
-__all__ = [
-    "DetectPanel",
-    "delete_detectors",
-    "detect_in",
-    "discover_in",
-    "export_boxes",
-    "get_reader",
-    "hits_table",
-    "import_boxes",
-    "mark_hits",
-    "open_detectors",
-    "rename_detector",
-    "retrain",
-    "save_detectors",
-    "select_detectors",
-    "set_threshold",
-    "show_heat_map",
-    "show_patch",
-    "train_from_shapes",
-    "undo_detectors",
-]
+__all__ = ["DetectPanel", "get_reader"]

@@ -1,13 +1,18 @@
 """The gallery of detectors, and of the best patches of the current one."""
 
 import cv2
+import napari
 import numpy as np
+from qtpy.QtCore import QSignalBlocker
 from qtpy.QtWidgets import QAbstractItemView, QInputDialog, QVBoxLayout, QWidget
 
 from ...patches.detector import PATCH_SIDE, Detector
 from ...patches.storage import SUFFIX
-from ...viewer.detect import actions, exchange
-from ...viewer.detect.session import DetectSession
+from ...viewer.detect.commands import delete_detectors, rename_detector
+from ...viewer.detect.exchange import open_detectors, save_detectors
+from ...viewer.detect.overlays import show_patch
+from ...viewer.detect.session import Detection
+from ...viewer.workspace import undo
 from .. import controls
 from ..controls import SPACING, button
 from ..dialogs import ask_file, ask_where
@@ -33,17 +38,21 @@ def portrait(detector: Detector) -> np.ndarray:
 
 
 class BankView(QWidget):
-    """Shows a session's detectors. Selecting cards selects detectors."""
+    """Shows a viewer's detectors. Selecting cards selects detectors."""
 
-    def __init__(self, session: DetectSession, jobs: JobRunner) -> None:
+    def __init__(self, viewer: napari.Viewer, jobs: JobRunner) -> None:
         super().__init__()
-        self._session, self._jobs = session, jobs
+        self._viewer, self._detection, self._jobs = viewer, Detection.of(viewer), jobs
         self.buttons = {
             text: button(text, tip, action, jobs)
             for text, action, tip in (
                 ("Rename", self._rename, "Rename the selected detector."),
-                ("Delete", lambda: session.delete(self.targets), "Delete the selected detectors."),
-                ("Undo", session.undo, "Go back to the detectors before the last change."),
+                (
+                    "Delete",
+                    lambda: delete_detectors(viewer, *self.targets),
+                    "Delete the selected detectors.",
+                ),
+                ("Undo", lambda: undo(viewer), ""),
                 ("Open…", self._open, "Open a detector file."),
                 ("Save…", self._save, "Save all the detectors to one file."),
             )
@@ -68,55 +77,57 @@ class BankView(QWidget):
         self.detectors.opened.connect(self.buttons["Rename"].native.click)
         self.patches.clicked.connect(lambda index: self._on_patch(index.row()))
         self.patches.opened.connect(self._on_patch)
-        selected = session.selected
         self.refresh()
-        self.select(selected)
 
     @property
     def targets(self) -> list[str]:
         """The detectors that Rename and Delete act on: the selected ones, or the only one."""
-        bank = self._session.detectors
-        return self._session.selected or (bank.names if bank and len(bank) == 1 else [])
+        bank = self._detection.bank
+        return self._detection.selected or (bank.names if bank and len(bank) == 1 else [])
 
     def refresh(self) -> None:
-        """Show the session's present bank."""
-        bank, colours = self._session.detectors, self._session.colours
+        """Show the present bank."""
+        bank = self._detection.bank
         cards = [
             Card(
                 each,
                 each.name,
                 badge=str(rank),
-                outline=colours[each.name],
+                outline=self._detection.colour(each.name),
                 tooltip=_tip(each, rank),
             )
             for rank, each in enumerate(bank or (), 1)
         ]
-        self.detectors.set_cards(cards, portrait)
+        with QSignalBlocker(self.detectors.selectionModel()):
+            self.detectors.set_cards(cards, portrait)
         self.patches.setVisible(bool(cards))
         if cards:
             self._show_patches(0)
+        self.show_selection()
 
-    def select(self, names: list[str]) -> None:
-        """Select detectors as clicks on their cards would."""
-        self._session.select(names)
+    def show_selection(self) -> None:
+        """Select the cards of the detectors in use."""
         selection, model = self.detectors.selectionModel(), self.detectors.model()
-        selection.blockSignals(True)
-        selection.clearSelection()
-        for row, card in enumerate(self.detectors.cards):
-            if card.title in self._session.selected:
+        titles = [card.title for card in self.detectors.cards]
+        if {titles[x.row()] for x in selection.selectedIndexes()} == {*self._detection.selected}:
+            return
+        with QSignalBlocker(selection):
+            selection.clearSelection()
+            for row in map(titles.index, self._detection.selected):
                 selection.select(model.index(row), selection.SelectionFlag.Select)
                 self._show_patches(row)
-        selection.blockSignals(False)
         self.detectors.viewport().update()
 
     def show_state(self) -> None:
         """Enable what can be done with the detectors."""
+        step = self._detection.workspace.history.undo_name
+        self.buttons["Undo"].tooltip = f"Undo: {step}" if step else "Nothing to undo"
         for text, possible in {
             "Rename": len(self.targets) == 1,
             "Delete": bool(self.targets),
-            "Undo": self._session.can_undo,
+            "Undo": bool(step),
             "Open…": True,
-            "Save…": bool(self._session.detectors),
+            "Save…": bool(self._detection.bank),
         }.items():
             self.buttons[text].enabled = possible and not self._jobs.busy
 
@@ -124,23 +135,25 @@ class BankView(QWidget):
         (old,) = self.targets
         new, accepted = QInputDialog.getText(self, "Rename", "New name", text=old)
         if accepted and new != old:
-            self._session.rename(old, new)
+            rename_detector(self._viewer, old, new)
 
     def _open(self) -> None:
         if path := ask_file(self, "Open detectors", next(iter(DETECTOR_FILES))):
-            self._jobs.start(*exchange.open_bank(self._session, path))
+            self._jobs.start(*open_detectors.job(self._viewer, path))
 
     def _save(self) -> None:
-        if path := ask_where(self, "Save detectors", self._session.bank().names[0], DETECTOR_FILES):
-            self._jobs.start(*exchange.save_bank(self._session, path))
+        if path := ask_where(
+            self, "Save detectors", self._detection.required().names[0], DETECTOR_FILES
+        ):
+            self._jobs.start(*save_detectors.job(self._viewer, path))
 
     def _on_selection(self) -> None:
         rows = sorted(index.row() for index in self.detectors.selectionModel().selectedIndexes())
-        self._session.select([self.detectors.cards[row].title for row in rows])
+        self._detection.select([self.detectors.cards[row].title for row in rows])
 
     def _show_patches(self, row: int) -> None:
-        assert self._session.detectors is not None
-        self._current = detector = self._session.detectors[row]
+        assert self._detection.bank is not None
+        self._current = detector = self._detection.bank[row]
         cards = [
             Card(index, tooltip=f"Show this patch of {detector.name}\n{patch.source}")
             for index, patch in enumerate(detector.patches)
@@ -149,8 +162,8 @@ class BankView(QWidget):
 
     def _on_patch(self, row: int) -> None:
         if self._current is not None and not self._jobs.busy:
-            patch = self._current.patches[row]
-            self._jobs.attempt(lambda: self._jobs.start(*actions.show_patch(self._session, patch)))
+            name = self._current.name
+            self._jobs.attempt(lambda: self._jobs.start(*show_patch.job(self._viewer, name, row)))
 
 
 def _tip(detector: Detector, rank: int) -> str:

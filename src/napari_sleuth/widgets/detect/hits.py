@@ -4,21 +4,26 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
+import napari
 from magicgui.widgets import FloatSlider, Label
 from napari.layers import Image, Shapes
 from qtpy.QtCore import QTimer
 
-from ...files import PathLike
-from ...formats import write_boxes
-from ...viewer.detect import actions, exchange
-from ...viewer.detect.counts import Counts, count_folder, count_layer
-from ...viewer.detect.hits import MOST_DRAWN, RIGHT, WRONG, Hits
-from ...viewer.detect.session import LOWEST_THRESHOLD, DetectSession
-from ...viewer.jobs import Steps, counted
+from ...viewer.detect import commands
+from ...viewer.detect.counts import Counts
+from ...viewer.detect.exchange import export_boxes, import_boxes
+from ...viewer.detect.hits import LOWEST_THRESHOLD
+from ...viewer.detect.learning import retrain
+from ...viewer.detect.overlays import show_heat_map
+from ...viewer.detect.session import MOST_DRAWN, Detection
+from ...viewer.jobs import counted
+from ...viewer.objects.shapes import ShapesView
+from ...viewer.results import Results
+from ...viewer.review.commands import review
 from ..controls import ALL_SLICES, THIS_SLICE, button, chooser, column, row
 from ..dialogs import ask_file, ask_folder, ask_where, folder_of
 from ..jobs import JobRunner
-from ..tables import ResultTable
+from ..results import open_results
 
 A_FOLDER = "A folder…"
 BOX_FILES = {"CSV (*.csv)": ".csv", "COCO JSON (*.json)": ".json", "PASCAL VOC (*.xml)": ".xml"}
@@ -28,149 +33,125 @@ REDRAW_MS = 40
 class HitsForm:
     """Detect, filter, correct, count and export. `image` returns the chosen layer."""
 
-    def __init__(self, session: DetectSession, jobs: JobRunner, image: Callable[[], Image]) -> None:
-        self._session, self._jobs, self._image = session, jobs, image
+    def __init__(self, viewer: napari.Viewer, jobs: JobRunner, image: Callable[[], Image]) -> None:
+        self._viewer, self._jobs, self._image = viewer, jobs, image
+        self._detection = Detection.of(viewer)
         self.scope = chooser(lambda: [(x, x) for x in (THIS_SLICE, ALL_SLICES, A_FOLDER)])
-        self.threshold = FloatSlider(
-            value=session.threshold, min=LOWEST_THRESHOLD, max=1, step=0.01, readout=False
-        )
+        self.threshold = FloatSlider(min=LOWEST_THRESHOLD, max=1, step=0.01, readout=False)
+        self.threshold.tooltip = "The least score of the selected detectors' hits, or of all."
         self.level, self.count = Label(), Label()
         self.buttons = {
             text: button(text, tip, action, jobs, main=text in ("Detect", "Count"))
             for text, action, tip in (
                 ("Detect", self._detect, "Run the selected detectors, or all if none is selected."),
-                ("Heat map", self.heat_map, "Show the score at every place of this slice."),
-                ("Right", partial(self.mark, RIGHT), "Mark the selected boxes as right."),
-                ("Wrong", partial(self.mark, WRONG), "Mark the selected boxes as wrong."),
-                ("Retrain", self.retrain, "Learn from the examples and marks, and detect again."),
+                ("Heat map", self._heat_map, "Show the score at every place of this slice."),
+                ("Right", partial(self._mark, "right"), "Mark the selected boxes as right."),
+                ("Wrong", partial(self._mark, "wrong"), "Mark the selected boxes as wrong."),
+                ("Review", self._review, "Add and reject hits with one click each."),
+                ("Retrain", self._retrain, "Learn from the examples and marks, and detect again."),
                 ("Count", self._count, "List the number of hits in each slice or file."),
                 ("Import…", self._import, "Open CSV, PASCAL VOC or COCO boxes as a layer."),
                 ("Export…", self._export, "Save the hits, or the selected Shapes layer, as boxes."),
             )
         }
-        detect, heat, right, wrong, retrain, *results = self.buttons.values()
+        buttons = list(self.buttons.values())
         self.widget = column(
-            row(detect, self.scope, heat),
+            row(buttons[0], self.scope, buttons[1]),
             row(self.level, self.threshold, self.count),
-            row(right, wrong, retrain),
-            row(*results),
+            row(*buttons[2:6]),
+            row(*buttons[6:]),
         )
         self._redraw = QTimer(self.widget.native, singleShot=True, interval=REDRAW_MS)
         self._redraw.timeout.connect(self._draw_some)
         self.threshold.changed.connect(self._on_threshold)
 
-    def chosen(self) -> Hits:
-        """Return the hits on the chosen image."""
-        if hits := self._session.hits(self._image()):
-            return hits
-        raise ValueError("There are no hits on this image yet. Press Detect.")
-
-    def detect_folder(self, folder: PathLike, output: PathLike | None = None) -> None:
-        """Start on a folder, whose counts open in a tab."""
-        job, beside = count_folder(self._session, folder, output), Path(folder).absolute().parent
-        self._jobs.start(job.work, lambda counts: self._show_counts(job.finish(counts), beside))
-
-    def heat_map(self) -> None:
-        """Start on the heat map of the displayed slice."""
-        self._jobs.start(*actions.heat_map(self._session, self._image()))
-
-    def mark(self, verdict: str, rows: list[int] | None = None) -> None:
-        """Mark the selected hits, or these rows of their layer."""
-        self.chosen().mark(verdict, rows)
-        self._session.hits_changed()
-
-    def retrain(self) -> None:
-        """Start to learn from the marks."""
-        self._jobs.start(*actions.retrain(self._session, self._image()))
-
-    def count_hits(self) -> ResultTable:
-        """Open the counts of the chosen image in a tab."""
-        counts = count_layer(self._session, self.chosen())
-        table = self._show_counts(counts, folder := folder_of(self._image()))
-        if folder is not None and folder == Path(self._image().source.path):
-            table.jobs.say(f"For the names of the files, choose “{A_FOLDER}” and count again.")
-        return table
-
-    def show_state(self, hits: Hits | None) -> None:
-        """Show the number of hits, and enable what can be done with them."""
-        idle, ready = not self._jobs.busy, bool(self._session.detectors)
-        count = hits.count(self._session.threshold) if hits else 0
-        self.level.value = f"Score ≥ {self._session.threshold:.2f}"
-        self.count.value = counted(count, "hit") if hits else ""
-        if count > MOST_DRAWN:
-            self.count.value += f" ({MOST_DRAWN:,} drawn)"
+    def show_state(self, view: ShapesView | None) -> None:
+        """Show the threshold and the number of hits, and enable what can be done with them."""
+        detection, found = self._detection, view is not None
+        idle, ready, thresholds = not self._jobs.busy, bool(detection.bank), detection.thresholds
+        score = thresholds.by_label.get(next(iter(detection.selected), ""), thresholds.score)
+        with self.threshold.changed.blocked():
+            self.threshold.value = min(max(score, LOWEST_THRESHOLD), 1)
+        self.level.value = f"Score ≥ {score:.2f}"
+        count = 0 if view is None else sum(map(detection.accepts, view.objects))
+        drawn = f" ({MOST_DRAWN:,} drawn)" if count > MOST_DRAWN else ""
+        self.count.value = counted(count, "hit") + drawn if found else ""
         for names, enabled in (
             (("Import…", "Export…"), idle),
             (("Detect", "Heat map", "Count"), idle and ready),
-            (("Right", "Wrong"), hits is not None),
-            (("Retrain",), idle and ready and hits is not None),
+            (("Right", "Wrong", "Review"), found),
+            (("Retrain",), idle and ready and found),
         ):
             for name in names:
                 self.buttons[name].enabled = enabled
 
+    def show_counts(self, counts: Counts) -> None:
+        """Open the table of counts under the canvas."""
+        counts.actions["Save boxes…"] = partial(_save_boxes, self._viewer, counts)
+        Results.of(self._viewer).changed.emit()
+        open_results(self._viewer)
+
     def _detect(self) -> None:
         if self.scope.value != A_FOLDER:
             everywhere = self.scope.value == ALL_SLICES
-            self._jobs.start(*actions.detect(self._session, self._image(), everywhere))
+            job = commands.detect_in.job(self._viewer, self._image(), all_slices=everywhere)
+            self._jobs.start(*job)
         elif folder := ask_folder(self._jobs, "Detect in a folder", self._home()):
-            self.detect_folder(folder)
+            self._jobs.start(*commands.detect_in.job(self._viewer, folder, counts=True))
 
     def _count(self) -> None:
         if self.scope.value == A_FOLDER:
             self._detect()
-            return
-        job = actions.detect_elsewhere(self._session, self._image(), self.scope.value == ALL_SLICES)
-        if job is None:
-            self.count_hits()
-            return
+        else:
+            everywhere = self.scope.value == ALL_SLICES
+            self._jobs.start(*commands.counting_slices(self._viewer, self._image(), everywhere))
 
-        def finish(found: object) -> Steps:
-            yield from job.finish(found)
-            self.count_hits()
+    def _heat_map(self) -> None:
+        self._jobs.start(*show_heat_map.job(self._viewer, self._image()))
 
-        self._jobs.start(job.work, finish)
+    def _mark(self, verdict: str) -> None:
+        commands.mark_hits(self._viewer, verdict, image=self._image())
+
+    def _review(self) -> None:
+        review(self._viewer, self._image(), self._layer())
+        self._jobs.say("Click a missed object to add it, and right-click a wrong hit. Esc ends.")
+
+    def _retrain(self) -> None:
+        self._jobs.start(*retrain.job(self._viewer, self._image()))
+
+    def _layer(self) -> Shapes:
+        return commands.hits_view(self._detection, self._detection.plane(self._image())).layer
 
     def _home(self) -> Path | None:
         """Return the folder that the examples came from, where more such images are likely."""
-        plane = self._session.lesson.plane
-        return folder_of(plane and plane.layer)
-
-    def _show_counts(self, counts: Counts, folder: Path | None) -> ResultTable:
-        title, viewer = f"{counts.name} counts", self._session.viewer
-        table = ResultTable(
-            viewer, title, counts.summary, counts.table, counts.visit, title, folder
-        )
-
-        def save_boxes(jobs: JobRunner) -> None:
-            if path := ask_where(jobs, "Save the boxes", f"{counts.name} boxes", BOX_FILES, folder):
-                done = f"Saved {counted(len(counts.hits), 'box', 'boxes')} to {path.name}."
-                jobs.start(
-                    lambda _: write_boxes(counts.hits, path, counts.shapes),
-                    lambda _: jobs.say(done),
-                )
-
-        table.offer("Save boxes…", "As CSV, COCO or PASCAL VOC.", partial(save_boxes, table.jobs))
-        return table
+        view = self._detection.examples.view
+        return folder_of(view and view.grid.layer)
 
     def _import(self) -> None:
         image, kinds = self._image(), "Boxes (*.csv *.tsv *.txt *.xml *.json)"
         if path := ask_file(self._jobs, "Import boxes", kinds, folder_of(image)):
-            self._jobs.start(*exchange.import_boxes(self._session, path, image))
+            self._jobs.start(*import_boxes.job(self._viewer, path, image))
 
     def _export(self) -> None:
-        image, active = self._image(), self._session.viewer.layers.selection.active
-        shapes = active if isinstance(active, Shapes) else self.chosen().layer
+        image, active = self._image(), self._viewer.layers.selection.active
+        shapes = active if isinstance(active, Shapes) else self._layer()
         title = f"Export “{shapes.name}”"
         if path := ask_where(self._jobs, title, shapes.name, BOX_FILES, folder_of(image)):
-            self._jobs.start(*exchange.export_boxes(self._session, path, image, shapes))
+            self._jobs.start(*export_boxes.job(self._viewer, path, shapes, image))
 
     def _on_threshold(self, threshold: float) -> None:
         # The count follows the slider at once; the boxes, as fast as they can be drawn.
-        self._session.threshold = threshold
-        self._session.hits_changed()
+        with self._detection.deferred():
+            commands.set_threshold(self._viewer, round(threshold, 2), *self._detection.selected)
         if not self._redraw.isActive():
             self._redraw.start()
 
     def _draw_some(self) -> None:
-        if self._session.draw_some():
+        if any(view.draw_some() for view in self._detection.views):
             self._redraw.start()
+
+
+def _save_boxes(viewer: napari.Viewer, counts: Counts) -> None:
+    jobs = open_results(viewer).jobs
+    if path := ask_where(jobs, "Save the boxes", f"{counts.title} boxes", BOX_FILES, counts.folder):
+        jobs.start(*counts.saving(path, jobs.say))

@@ -3,17 +3,15 @@
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import Any
 
-import pandas as pd
+import napari
 from magicgui.widgets import CheckBox, ComboBox, LineEdit, SpinBox
 from napari.layers import Image, Shapes
 
 from ...images import dinov2
-from ...patches.boxes import BOX
-from ...viewer.detect import actions
-from ...viewer.detect.boxes import box_layer, label_shapes
-from ...viewer.detect.session import DetectSession
+from ...viewer.detect.exchange import new_boxes
+from ...viewer.detect.learning import discover_in, example_layers, label_shapes, train_from_shapes
+from ...viewer.objects.views import is_on, known_view
 from ...viewer.planes import Plane
 from ..controls import button, chooser, column, field, layer_choices, row
 from ..dialogs import ask_folder
@@ -27,8 +25,8 @@ COLOUR_TIP = "Use colour as well as edges."
 class TrainForm:
     """Where the examples are, and how to train from them. `image` returns the chosen layer."""
 
-    def __init__(self, session: DetectSession, jobs: JobRunner, image: Callable[[], Image]) -> None:
-        self._session, self._jobs, self._image = session, jobs, image
+    def __init__(self, viewer: napari.Viewer, jobs: JobRunner, image: Callable[[], Image]) -> None:
+        self._viewer, self._jobs, self._image = viewer, jobs, image
         self.shapes = chooser(self._layers, tooltip="Any shape counts, by the box around it.")
         self.shapes.native.setPlaceholderText("none yet")
         self.draw = button("Draw boxes", "Box examples on the image.", self.draw_boxes, jobs)
@@ -58,41 +56,35 @@ class TrainForm:
 
     def draw_boxes(self) -> None:
         """Turn on the rectangle tool, on the layer of examples or on a new one."""
-        viewer, layer = self._session.viewer, self.shapes.value
-        if layer is None:
-            plane, nothing = (
-                Plane.displayed(viewer, self._image()),
-                pd.DataFrame(columns=[*BOX, "slice"]),
-            )
-            self.shapes.value = layer = viewer.add_layer(box_layer(plane, nothing, "object"))
+        viewer, layer, image = self._viewer, self.shapes.value, self._image()
+        view = None if layer is None else known_view(layer)
+        if layer is None or (view is not None and len(view.objects) and not is_on(view, image)):
+            layer = new_boxes(viewer, Plane.displayed(viewer, image), "object").layer
+            self.shapes.value = layer
         viewer.layers.selection.active = layer
         layer.visible, layer.mode = True, "add_rectangle"
         self._on_label()
         self._jobs.say("Drag a box around each example, then press Train and detect.")
 
-    def start(self, **extra: Any) -> None:
+    def start(self) -> None:
         """Train from the chosen layer of examples, and detect."""
-        image, shapes = self._image(), self.shapes.value
-        if shapes is None or not shapes.nshapes:
-            raise ValueError("There are no examples yet. Press Draw boxes and box a few.")
         options = {name: box.value for name, box in self.options.items()}
-        self._jobs.start(*actions.train(self._session, image, shapes, **options | extra))
+        job = train_from_shapes.job(self._viewer, self.shapes.value, self._image(), **options)
+        self._jobs.start(*job)
 
     def _on_label(self) -> None:
         if (layer := self.shapes.value) is not None:
             label_shapes(layer, self.label.value)
 
     def _layers(self) -> list[tuple[str, Shapes]]:
-        results = [hits.layer for hits in self._session.all_hits]
-        choices = layer_choices(self._session.viewer, Shapes)
-        return [(name, layer) for name, layer in choices if layer not in results]
+        return [(layer.name, layer) for layer in example_layers(self._viewer)]
 
 
 class DiscoverForm:
     """Which stacks or folders to discover from, and how."""
 
-    def __init__(self, session: DetectSession, jobs: JobRunner) -> None:
-        self._session, self._jobs = session, jobs
+    def __init__(self, viewer: napari.Viewer, jobs: JobRunner) -> None:
+        self._viewer, self._jobs = viewer, jobs
         self._folders: list[Path] = []
         self.images = chooser(self._sources, tooltip="A stack, or a folder of images.")
         self.background = chooser(
@@ -128,14 +120,7 @@ class DiscoverForm:
             self.run,
         )
 
-    def choose(self, box: ComboBox, source: Image | Path | None) -> None:
-        """Show a stack or a folder in one of the two lists."""
-        if isinstance(source, Path) and source not in self._folders:
-            self._folders.append(source)
-            self.widget.reset_choices()
-        box.value = NO_BACKGROUND if source is None else source
-
-    def start(self, **extra: Any) -> None:
+    def start(self) -> None:
         """Discover in the chosen stack or folder. A run that was cancelled is resumed."""
         images, background = self.images.value, self.background.value
         if images is None:
@@ -143,15 +128,17 @@ class DiscoverForm:
         options = {name: box.value for name, box in self.options.items()}
         options["patch_size"] = options["patch_size"] or None
         others = None if background == NO_BACKGROUND else background
-        self._jobs.start(*actions.discover(self._session, images, others, **options | extra))
+        self._jobs.start(*discover_in.job(self._viewer, images, others, **options))
 
     def _ask(self, box: ComboBox) -> None:
         if folder := ask_folder(self._jobs, "Choose a folder of images"):
-            self.choose(box, folder)
+            self._folders = list(dict.fromkeys([*self._folders, folder]))
+            self.widget.reset_choices()
+            box.value = folder
 
     def _sources(self) -> list[tuple[str, Image | Path]]:
         folders = [(f"{folder.name}/", folder) for folder in self._folders]
-        return [*layer_choices(self._session.viewer, Image), *folders]
+        return [*layer_choices(self._viewer, Image), *folders]
 
 
 def _features_box() -> ComboBox:
