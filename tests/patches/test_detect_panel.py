@@ -10,12 +10,13 @@ from qtpy.QtCore import QPoint, Qt
 from qtpy.QtTest import QTest
 from qtpy.QtWidgets import QFileDialog, QInputDialog
 
+import napari_sleuth as sleuth
 from napari_sleuth import load_detectors, read_boxes, trace
 from napari_sleuth.images import dinov2
 from napari_sleuth.samples.objects import glyphs, smear
 from napari_sleuth.viewer.planes import camera, unwrap
-from napari_sleuth.widgets import detect
 from napari_sleuth.widgets.docks import open_panel
+from napari_sleuth.widgets.results import open_results
 
 LEFT = Qt.MouseButton.LeftButton
 
@@ -63,13 +64,13 @@ def test_from_boxes_to_a_file_with_the_buttons(viewer, panel, qtbot, monkeypatch
     press(panel, panel.training.run)
     assert "Left out 1 of 3 boxes" in panel.jobs.status.text()
     assert panel.hits.count.value == "5 hits"
-    assert_finds(detect.hits_table(viewer), boxes)
+    assert_finds(sleuth.hits_table(viewer), boxes)
 
     layer = viewer.layers["field hits"]
     panel.hits.threshold.value = 1
     assert panel.hits.count.value == "0 hits"
     qtbot.waitUntil(lambda: layer.nshapes == 0)
-    detect.set_threshold(viewer, 0.5)
+    sleuth.set_threshold(viewer, 0.5)
     layer.selected_data = {4}
     press(panel, panel.hits.buttons["Right"])
     press(panel, panel.hits.buttons["Retrain"])
@@ -90,18 +91,18 @@ def test_from_boxes_to_a_file_with_the_buttons(viewer, panel, qtbot, monkeypatch
 
 def test_the_smear_sample_from_the_console(viewer, panel, qtbot, tmp_path):
     load(viewer, smear)
-    assert detect.train_from_shapes(viewer).names == ["red cell", "white cell"]
-    hits = detect.detect_in(viewer, all_slices=True, output=tmp_path / "x.json")
+    assert sleuth.train_from_shapes(viewer).names == ["red cell", "white cell"]
+    hits = sleuth.detect_in(viewer, all_slices=True, output=tmp_path / "x.json")
     assert (hits.label == "white cell").sum() == 12
     assert len(np.unique(viewer.layers["smear hits"].edge_color, axis=0)) == 2
-    assert detect.import_boxes(viewer, tmp_path / "x.json").nshapes == len(hits)
+    assert sleuth.import_boxes(viewer, tmp_path / "x.json").nshapes == len(hits)
 
     qtbot.wait(50)
     click_card(panel.bank.detectors, 1)
     assert panel.hits.count.value == "12 hits"
     press(panel, panel.bank.buttons["Delete"])
-    assert set(detect.hits_table(viewer).label) == {"red cell"}
-    detect.undo_detectors(viewer)
+    assert set(sleuth.hits_table(viewer).label) == {"red cell"}
+    sleuth.undo_detectors(viewer)
     assert len(panel.bank.detectors.cards) == 2
 
 
@@ -111,10 +112,10 @@ def test_discovery_can_be_cancelled_and_its_patches_visited(viewer, panel, qtbot
     QTest.mouseClick(panel.discovery.run.native, LEFT)
     qtbot.waitUntil(lambda: "…" in panel.jobs.status.text())
     QTest.mouseClick(panel.jobs.cancel_button, LEFT)
-    assert (panel.jobs.status.text(), panel.session.detectors) == ("Cancelled.", None)
+    assert (panel.jobs.status.text(), panel.detection.bank) == ("Cancelled.", None)
 
     layers = viewer.layers
-    bank = detect.discover_in(viewer, layers["glyphs"], layers["clutter"], n_detectors=4)
+    bank = sleuth.discover_in(viewer, layers["glyphs"], layers["clutter"], n_detectors=4)
     assert [card.badge for card in panel.bank.detectors.cards] == ["1", "2", "3", "4"]
     qtbot.wait(50)
     click_card(panel.bank.patches, 1)
@@ -132,29 +133,29 @@ def test_a_dropped_file_fills_the_panel_and_outlasts_it(viewer, ring_detector, q
     qtbot.wait(50)
     pixels, boxes = rings()
     imwrite(tmp_path / "a.png", pixels)
-    assert_finds(detect.detect_in(viewer, tmp_path, output=tmp_path / "x.csv"), boxes)
+    assert_finds(sleuth.detect_in(viewer, tmp_path, output=tmp_path / "x.csv"), boxes)
     assert_finds(read_boxes(tmp_path / "x.csv"), boxes)
-    assert_finds(detect.detect_in(viewer, viewer.add_image(pixels)), boxes)
+    assert_finds(sleuth.detect_in(viewer, viewer.add_image(pixels)), boxes)
     (tmp_path / "bad.detectors").write_text("?")
     with pytest.raises(ValueError, match="damaged"):
-        detect.open_detectors(viewer, tmp_path / "bad.detectors")
-    assert len(open_panel(viewer, "Detect").session.bank()) == 1
+        sleuth.open_detectors(viewer, tmp_path / "bad.detectors")
+    assert len(open_panel(viewer, "Detect").detection.bank) == 1
 
 
 def test_counting_a_stack_keeps_corrections_and_saves_the_table(
     viewer, panel, ring_detector, monkeypatch, tmp_path
 ):
     viewer.add_image(np.stack([noise(), rings()[0], rings([(70, 180)])[0]]), name="film")
-    detect.open_detectors(viewer, ring_detector)
-    detect.detect_in(viewer)
+    sleuth.open_detectors(viewer, ring_detector)
+    sleuth.detect_in(viewer)
     viewer.layers["film hits"].remove([0])
     panel.hits.scope.value = "All slices"
     press(panel, panel.hits.buttons["Count"])
-    result = unwrap(viewer).window.dock_widgets["film counts"]
+    result = open_results(viewer)
     expected = {"image": ["film [0]", "film [1]", "film [2]"], "ring": [0, 4, 1]}
-    result.view.sortByColumn(1, Qt.SortOrder.DescendingOrder)
-    result.view.selectRow(1)
-    result.jobs.wait()
+    assert result.wait().to_dict("list") == expected
+    result.view.selectRow(2)
+    result.visits.wait()
     assert viewer.dims.current_step[0] == 2
     for text, name in (("Save table…", "counts.csv"), ("Save boxes…", "boxes.json")):
         monkeypatch.setattr(
@@ -163,7 +164,7 @@ def test_counting_a_stack_keeps_corrections_and_saves_the_table(
         press(result, result.buttons[text])
     assert pd.read_csv(tmp_path / "counts.csv").to_dict("list") == expected
     assert len(read_boxes(tmp_path / "boxes.json")) == 5
-    assert detect.hits_table(viewer, counts=True).to_dict("list") == expected
+    assert sleuth.hits_table(viewer, counts=True).to_dict("list") == expected
 
 
 def test_panels_opened_by_napari_share_tabs_and_serve_the_console(viewer, qtbot):
@@ -198,9 +199,9 @@ def test_without_the_extra_the_features_say_how_to_get_it(viewer, monkeypatch):
         entry = form.options["features"].native.model().item(1)
         assert (entry.text(), entry.isEnabled()) == (dinov2.INSTALL_HINT, False)
     with pytest.raises(ImportError, match="pip install"):
-        detect.train_from_shapes(viewer, features="dinov2")
+        sleuth.train_from_shapes(viewer, features="dinov2")
     with pytest.raises(ImportError, match="pip install"):
-        detect.discover_in(viewer, features="dinov2")
+        sleuth.discover_in(viewer, features="dinov2")
 
 
 @pytest.mark.skipif(not dinov2.is_installed(), reason="needs the deep extra")
@@ -210,13 +211,13 @@ def test_dinov2_is_loaded_when_picked_and_kept_when_retraining(viewer, panel, mo
     viewer.add_shapes(list(boxes[:2].reshape(2, 2, 2) - 0.5))
     with monkeypatch.context() as patch:
         patch.delattr(dinov2, "load_model")
-        assert detect.train_from_shapes(viewer)[0].features.tokens is None
+        assert sleuth.train_from_shapes(viewer)[0].features.tokens is None
     panel.training.options["features"].native.setCurrentText("HOG + DINOv2")
     press(panel, panel.training.run)
-    assert_finds(detect.hits_table(viewer), boxes)
+    assert_finds(sleuth.hits_table(viewer), boxes)
     panel.training.options["features"].value = "hog"
-    bank = detect.retrain(viewer)
+    bank = sleuth.retrain(viewer)
     assert bank[0].features.tokens is not None
-    detect.open_detectors(viewer, bank)
-    detect.mark_hits(viewer, "right", [0, 1])
-    assert detect.retrain(viewer)[0].features.tokens is not None
+    sleuth.open_detectors(viewer, bank)
+    sleuth.mark_hits(viewer, "right", [0, 1])
+    assert sleuth.retrain(viewer)[0].features.tokens is not None

@@ -40,6 +40,8 @@ _ASPECT_RANGE = 3.5
 # How much of the images is studied, in sides and areas of a thing.
 _REGION_SIDE, _MOST_AREA, _MOST_REGIONS, _BACKGROUND_REGIONS = 20, 6000, 80, 30
 _SIZE_PENALTY, _COLOUR_PENALTY, _BORDER_PENALTY = 0.08, 0.25, 0.6
+# Mirroring makes up things at the border, but only as good as the background's usual matches.
+_BORDER_DEVIATIONS = 2.7
 _OVERHANG, _OVERLAP = 0.3, 0.7
 # A thing is this many tokens across, which become this many channels that saturate here.
 _TOKENS, _TOKEN_CHANNELS, _TOKEN_LIMIT, _TOKEN_REGIONS = 4, 12, 0.1, 20
@@ -245,7 +247,7 @@ class _Trainer:
             probes=filters[:, 1:].copy(),
             probe_bias=np.array([bias for _, bias in probes], np.float32),
             colour_penalty=_COLOUR_PENALTY,
-            border_penalty=_BORDER_PENALTY,
+            border_penalty=min(_BORDER_PENALTY, _BORDER_DEVIATIONS / templates[0].separation),
             overhang=(int(rows), int(columns)),
             overlap=_OVERLAP,
             quality=templates[0].separation,

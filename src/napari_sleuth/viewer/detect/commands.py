@@ -83,7 +83,7 @@ def hits_table(
 
 
 def set_threshold(viewer: ViewerModel, threshold: float, *names: str) -> None:
-    """Count and show the hits that score at least this, from 0.05 to 1: of some detectors, or all."""
+    """Accept the hits that score at least this, from 0.05 to 1: of some detectors, or of all."""
     detection = Detection.of(viewer)
     if not hits.LOWEST_THRESHOLD <= threshold <= 1:
         raise ValueError(f"The threshold runs from {hits.LOWEST_THRESHOLD} to 1, not {threshold}.")

@@ -76,7 +76,6 @@ class Counts:
             }
         ).drop(columns="mark")
         shapes = {row.source: row.image.shape for row in self.rows}
-        shapes |= {plane_name(x.source, x.place["plane"]): x.image.shape for x in self.rows}
         done = f"Saved {counted(len(table), 'box', 'boxes')} to {Path(path).name}."
         return Job(lambda _: write_boxes(table, path, shapes), lambda _: say(done))
 

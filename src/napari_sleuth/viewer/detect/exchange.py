@@ -8,7 +8,8 @@ from napari.layers import Image as ImageLayer
 from napari.layers import Shapes
 
 from ...files import PathLike
-from ...formats import DEFAULT_LABEL, read_objects
+from ...formats import read_objects
+from ...formats.table import DEFAULT_LABEL
 from ...objects import Object, Objects
 from ...patches import Detectors, load_detectors
 from ..jobs import Job, Steps, console_line, counted

@@ -79,7 +79,7 @@ def show_patch(viewer: ViewerModel, detector: str | int, patch: int = 0) -> Job:
 
 
 def visit_file(detection: Detection, display: Display) -> Plane:
-    """Show an image file in place of the last one that was visited, and of the layer of its hits."""
+    """Show an image file in place of the last one that was visited, and of its hits."""
     viewer = detection.workspace.viewer
     visited = [layer for layer in viewer.layers if _VISITED in layer.metadata]
     for layer in [x.layer for x in detection.views if x.grid.layer in visited] + visited:
