@@ -154,7 +154,7 @@ def test_counting_a_stack_keeps_corrections_and_saves_the_table(
     result = open_results(viewer)
     expected = {"image": ["film [0]", "film [1]", "film [2]"], "ring": [0, 4, 1]}
     assert result.wait().to_dict("list") == expected
-    result.view.selectRow(2)
+    result.view.pick(2)
     result.visits.wait()
     assert viewer.dims.current_step[0] == 2
     for text, name in (("Save table…", "counts.csv"), ("Save boxes…", "boxes.json")):

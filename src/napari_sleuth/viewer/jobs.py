@@ -90,7 +90,7 @@ class Task:
 
     def cancel(self) -> None:
         """Stop the work at its next report of progress. A finish that has begun goes on."""
-        if self._steps is None:
+        if self._steps is None and not self._finished:
             self._cancelled.set()
 
     def wait(self, seconds: float) -> None:

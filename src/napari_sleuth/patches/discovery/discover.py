@@ -104,19 +104,21 @@ def discover_patches(
     deep = uses_tokens(features, progress)
     planes = _planes(images, channels, warn, progress)
     # Colour wins over grey.
-    choice = max(map(ChannelChoice.of, planes[:FEWEST_IMAGES]), key=len)
+    choice = max(
+        map(ChannelChoice.of, planes[:FEWEST_IMAGES]), key=len, default=CellFeatures.channels
+    )
     plain = CellFeatures(choice, 8, colour, levels_per_octave, None if patch_size else short_side)
     octaves = np.log2([patch_size, 2 * patch_size] if patch_size else [64, short_side]) - 3
     first, last = np.round(octaves * levels_per_octave).astype(int)
     levels = range(first, last + 1)
     pitch = (patch_size or 64) / _TOKENS
-    tokens = _learn_tokens(planes, plain, pitch, seed, progress) if deep else None
+    tokens = _learn_tokens(planes, plain, pitch, seed, progress) if deep and planes else None
     seen = replace(plain, tokens=tokens)
 
     # The work is spread over threads already, and one BLAS thread each keeps results repeatable.
     with one_blas_thread():
         read = partial(read_pyramids, features=seen, levels=levels, seed=seed, warn=warn)
-        pyramids = read(planes, stage="Reading images", progress=progress)
+        pyramids = read(planes, stage="Reading images", progress=progress) if planes else []
         if len(pyramids) < FEWEST_IMAGES:
             raise ValueError(
                 f"Discovery needs at least {FEWEST_IMAGES} images, and has {len(pyramids)}. "
@@ -156,7 +158,7 @@ def discover_patches(
 def _planes(
     images: Any, channels: Channels, warn: Callable[[str], None], progress: Progress
 ) -> list[LazyPlane]:
-    if isinstance(images, list) and images and all(isinstance(x, LazyPlane) for x in images):
+    if isinstance(images, list) and all(isinstance(x, LazyPlane) for x in images):
         return [plane.select(channels) for plane in images]
     opened = all_images(images, warn=warn, progress=progress)
     return [image.plane(at, channels) for image in opened for at in image.positions()]

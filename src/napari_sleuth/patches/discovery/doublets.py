@@ -29,7 +29,8 @@ def find_doublets(hits: pd.DataFrame, fewest: int = 3) -> pd.DataFrame:
         of their sizes' ratio. "images" counts the images that show this relation, and "steadiness"
         is their share of those in which both fire near each other.
     """
-    planes = hits.groupby(list(hits.loc[:, "image":"top"])[:-1], dropna=False).ngroup()
+    axes = list(hits.loc[:, "image":"top"])[1:-1]  # of stacks, where `detect_many` puts them
+    planes = hits.groupby(["image", *axes], dropna=False).ngroup().to_numpy()
     best = hits.assign(image=planes).sort_values("score", ascending=False, kind="stable")
     best = best.groupby(["image", "detector"]).head(_HITS_A_DETECTOR)
     pairs = _pairs(best.groupby("image").head(_HITS_AN_IMAGE))
