@@ -2,6 +2,8 @@
 
 from functools import cache
 
+import numpy as np
+
 import napari_sleuth as sleuth
 
 from . import EXAMPLES, boxed, drifting, first_photo, fresh, gesture, outdated_index, outlined

@@ -22,7 +22,8 @@ Warn = Callable[[str], None]
 # Tables, notes and annotations lie beside images, and nobody expects them to be counted.
 NOT_IMAGES = (
     *(".csv", ".tsv", ".xls", ".xlsx", ".txt", ".md", ".log", ".html", ".doc", ".docx", ".pdf"),
-    *(".json", ".geojson", ".xml", ".roi", ".zip", ".gz", ".detectors", ".finder", ".sleuth"),
+    *(".json", ".geojson", ".xml", ".roi", ".zip", ".gz", ".detectors", ".finder", ".yaml"),
+    *(".sleuth", ".sleuth-journal", ".sleuth-shm", ".sleuth-wal"),
     *(".db", ".ini", ".py", ".ipynb", ".ijm"),
 )
 
@@ -134,6 +135,8 @@ def _walk(folder: Path, warn: Warn) -> Iterator[Path]:
                 entries = sorted(listing, key=lambda entry: entry.name)
         except OSError as error:
             warn(f"Left out {parent}: {error.strerror}.")
+            continue
+        if any(entry.name == "sleuth-index.json" for entry in entries) and parent != folder:
             continue
         for entry in entries:
             path = parent / entry.name

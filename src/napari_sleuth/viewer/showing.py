@@ -54,10 +54,12 @@ def show_image(
     layers = [layer for layer in given if layer in viewer.layers]
     if display.fits(layers):
         for layer, data, name in zip(layers, display.data, display.names, strict=True):
-            layer.metadata.pop(PIXEL_SIZE, None)
+            if reuse is not None:  # it was typed for another file
+                layer.metadata.pop(PIXEL_SIZE, None)
             layer.data, layer.name = data, name
             for key, value in display.placement.items():
                 setattr(layer, key, value)
+        display.widen_sliders(layers)
         _mark(layers, display)
         return layers
     old, layers = layers, display.layers()

@@ -94,11 +94,15 @@ class Display:
                 zip(self.data, self.names, self.levels, self.limits, colours, strict=True)
             )
         ]
-        # napari ends the slider at the limits, which leave out the brightest pixels.
-        for layer, (low, high) in zip(layers, self.limits, strict=True):
-            is_byte = self.image.dtype == np.uint8
-            layer.contrast_limits_range = (0, 255) if is_byte else (min(low, 0), 2 * high - low)
+        self.widen_sliders(layers)
         return layers
+
+    def widen_sliders(self, layers: Sequence[ImageLayer]) -> None:
+        """Let the contrast reach past the limits, which leave out the brightest pixels."""
+        for layer, (low, high) in zip(layers, self.limits, strict=True):
+            reach = (0, 255) if self.image.dtype == np.uint8 else (0, low, 2 * high - low)
+            ends = [*reach, *layer.contrast_limits_range]
+            layer.contrast_limits_range = min(ends), max(ends)
 
 
 def prepare(image: Image) -> Display:
