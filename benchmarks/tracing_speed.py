@@ -62,7 +62,7 @@ def mouse_moves():
     from qtpy.QtTest import QTest
 
     from napari_sleuth import trace
-    from napari_sleuth.viewer.planes import camera
+    from napari_sleuth.viewer.world import camera
     from napari_sleuth.widgets.docks import open_panel
 
     viewer = napari.Viewer()

@@ -14,7 +14,8 @@ import napari_sleuth as sleuth
 from napari_sleuth import load_detectors, read_boxes, trace
 from napari_sleuth.images import dinov2
 from napari_sleuth.samples.objects import glyphs, smear
-from napari_sleuth.viewer.planes import camera, unwrap
+from napari_sleuth.viewer.layers import unwrap
+from napari_sleuth.viewer.world import camera
 from napari_sleuth.widgets.docks import open_panel
 from napari_sleuth.widgets.results import open_results
 

@@ -7,7 +7,7 @@ from napari.utils import interactions
 from napari.utils.key_bindings import coerce_keybinding
 from scipy import ndimage
 
-from napari_sleuth.viewer.planes import camera
+from napari_sleuth.viewer.world import camera
 
 CENTRE, RADIUS = np.array([60, 70]), 30
 COMPASS = CENTRE + RADIUS * np.array([(-1, 0), (0, 1), (1, 0), (0, -1)])

@@ -8,11 +8,11 @@ from planted import CENTRE, COMPASS, RADIUS, Mouse, disc, off_circle
 
 from napari_sleuth import add_contour, fill_labels, objects_in
 from napari_sleuth.livewire import cooling
-from napari_sleuth.viewer.planes import camera
 from napari_sleuth.viewer.trace.cost_view import cost_layer, new_cost_layer
 from napari_sleuth.viewer.trace.editing import EditTool
 from napari_sleuth.viewer.trace.settings import TraceSettings
 from napari_sleuth.viewer.trace.tracing import TraceTool
+from napari_sleuth.viewer.world import camera
 
 AREA, LENGTH = np.pi * RADIUS**2, 2 * np.pi * RADIUS
 

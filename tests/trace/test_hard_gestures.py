@@ -10,8 +10,8 @@ from qtpy.QtGui import QMouseEvent, QWheelEvent
 from qtpy.QtWidgets import QApplication
 
 from napari_sleuth import trace
-from napari_sleuth.viewer.planes import camera
 from napari_sleuth.viewer.trace.tracing import TraceTool
+from napari_sleuth.viewer.world import camera
 
 LEFT, NONE = Qt.MouseButton.LeftButton, Qt.MouseButton.NoButton
 KEYS = Qt.KeyboardModifier

@@ -6,9 +6,9 @@ from hypothesis.stateful import RuleBasedStateMachine, invariant, rule
 from napari.components import ViewerModel
 from planted import Mouse, disc
 
-from napari_sleuth.viewer.planes import camera
 from napari_sleuth.viewer.trace.editing import EditTool
 from napari_sleuth.viewer.trace.tracing import TraceTool
+from napari_sleuth.viewer.world import camera
 
 points = st.tuples(st.integers(-2, 13), st.integers(-2, 16)).map(
     lambda p: (0, 10 * p[0], 10 * p[1])

@@ -11,12 +11,12 @@ from qtpy.QtTest import QTest
 from qtpy.QtWidgets import QApplication
 
 from napari_sleuth import LiveWire, trace
-from napari_sleuth.viewer.planes import camera
 from napari_sleuth.viewer.tools import Tools
 from napari_sleuth.viewer.trace.editing import EditTool
 from napari_sleuth.viewer.trace.tracing import TraceTool
 from napari_sleuth.viewer.warming import shapes_compiled
 from napari_sleuth.viewer.workspace import Workspace
+from napari_sleuth.viewer.world import camera
 from napari_sleuth.widgets.docks import open_panel
 from napari_sleuth.widgets.results import open_results
 

@@ -10,7 +10,6 @@ from .model import Image
 from .names import match_names
 from .opening import SUFFIXES, as_image, as_plane, open_images
 from .pictures import thumbnail, to_picture, upright
-from .reading import read_image
 
 __all__ = [
     "SUFFIXES",
@@ -29,7 +28,6 @@ __all__ = [
     "map_planes",
     "match_names",
     "open_images",
-    "read_image",
     "thumbnail",
     "tiles",
     "to_picture",

@@ -17,6 +17,7 @@ from ..objects import Object, Thresholds, from_vertices
 from ..objects.claims import unclaimed
 from ..progress import Progress
 from .jobs import Job, Steps, console_line, counted
+from .layers import unwrap
 from .objects.grid import Grid
 from .objects.importing import labelled_objects
 from .objects.labels import fits_in_memory, new_labels
@@ -24,7 +25,7 @@ from .objects.measuring import labels_view
 from .objects.shapes import ShapesView
 from .objects.targets import FOUND, chosen
 from .objects.views import is_on, new_view, views_on
-from .planes import Plane, unwrap
+from .planes import Plane
 from .tools import Tools
 from .wholes import ALONG, link, show_links
 from .workspace import Workspace

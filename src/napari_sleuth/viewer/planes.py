@@ -16,19 +16,7 @@ from .images.reading import Reading, read_layers
 from .images.settings import chosen_channels
 from .images.siblings import channel_layers
 from .layers import unwrap
-from .world import camera, first_rows, from_world, linear_map, placement, transfer, transfer_all
-
-__all__ = [
-    "Plane",
-    "camera",
-    "first_rows",
-    "image_of",
-    "linear_map",
-    "placement",
-    "transfer",
-    "transfer_all",
-    "unwrap",
-]
+from .world import from_world
 
 
 def image_of(viewer: ViewerModel | None, layer: ImageLayer) -> Image:

@@ -8,7 +8,7 @@ from napari.components import ViewerModel
 from psygnal import Signal
 
 from ..objects import History
-from .planes import unwrap
+from .layers import unwrap
 
 Part = TypeVar("Part")
 

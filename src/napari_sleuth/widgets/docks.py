@@ -9,7 +9,7 @@ from qtpy.QtCore import QEvent, QSize, Qt, QTimer
 from qtpy.QtWidgets import QDockWidget, QFrame, QScrollArea, QVBoxLayout, QWidget
 
 from .. import widgets
-from ..viewer.planes import unwrap
+from ..viewer.layers import unwrap
 from ..viewer.warming import shapes_compiled
 from ..viewer.workspace import Workspace
 from .controls import SPACING

@@ -11,7 +11,8 @@ from napari.layers import Layer
 from numpy.typing import ArrayLike
 
 from ...objects import Object, drawn, from_shape
-from ..planes import Plane, linear_map, placement, transfer, transfer_all
+from ..planes import Plane
+from ..world import linear_map, placement, transfer, transfer_all
 
 PLACEMENT = ("scale", "translate", "rotate", "shear", "affine", "units")
 

@@ -9,7 +9,7 @@ from napari.layers import Labels
 
 from ...objects import Object, from_labels
 from ...progress import Progress, track
-from ..planes import transfer
+from ..world import transfer
 from .grid import Grid, Slice
 
 

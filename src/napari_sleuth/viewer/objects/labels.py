@@ -15,7 +15,7 @@ from ...objects import Object, from_labels, paint
 from ...objects.raster import Window
 from ...progress import Progress, silent, track
 from ..jobs import Job, Steps
-from ..planes import placement, transfer
+from ..world import placement, transfer
 from .grid import PLACEMENT, Slice, copy_placement
 from .shapes import ShapesView
 

@@ -16,8 +16,8 @@ from ...images import Image
 from ...objects import Object, measure
 from ...progress import Progress, silent, track
 from ..jobs import Job, Steps, console_line
-from ..layers import own_layers
-from ..planes import Plane, unwrap
+from ..layers import own_layers, unwrap
+from ..planes import Plane
 from ..workspace import Workspace
 from .features import OUTLINES, column_names, to_features
 from .grid import Grid

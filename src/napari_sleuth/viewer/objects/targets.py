@@ -4,8 +4,8 @@ from napari.components import ViewerModel
 from napari.layers import Image as ImageLayer
 from napari.layers import Shapes
 
-from ..layers import default_image, own_layers
-from ..planes import Plane, unwrap
+from ..layers import default_image, own_layers, unwrap
+from ..planes import Plane
 from .shapes import ShapesView
 from .views import is_on, known_view, new_view, view_of, views_on
 

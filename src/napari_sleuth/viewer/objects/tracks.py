@@ -6,7 +6,7 @@ import numpy as np
 import shapely
 from napari.layers import Tracks
 
-from ..planes import placement
+from ..world import placement
 from .shapes import ShapesView
 
 _VIEW = "sleuth tracks of"

@@ -14,9 +14,10 @@ from ...images import Image
 from ...objects import Objects
 from ...project.kept import Keeper
 from ..images.siblings import channel_layers
-from ..layers import own_layers
-from ..planes import Plane, placement, unwrap
+from ..layers import own_layers, unwrap
+from ..planes import Plane
 from ..workspace import Workspace
+from ..world import placement
 from .classes import UNCLASSED, Classes
 from .grid import PLACEMENT, Grid
 from .shapes import ShapesView

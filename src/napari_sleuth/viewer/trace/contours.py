@@ -9,7 +9,8 @@ from ...livewire.contours import Contour
 from ...objects import Object, drawn
 from ...objects.geometry import boundary
 from ..objects.shapes import ShapesView
-from ..planes import Plane, transfer
+from ..planes import Plane
+from ..world import transfer
 
 
 def objects_on(view: ShapesView, plane: Plane) -> list[Object]:

@@ -8,7 +8,8 @@ from napari.layers import Image as ImageLayer
 from ...livewire import LiveWire
 from ...progress import Progress
 from ..layers import PREVIEW
-from ..planes import Plane, linear_map
+from ..planes import Plane
+from ..world import linear_map
 
 LONGEST_SIDE = 1536
 

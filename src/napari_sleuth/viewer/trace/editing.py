@@ -13,7 +13,8 @@ from ...livewire.contours import Contour
 from ...livewire.editing import insert_anchor, reroute
 from ...objects import Object
 from ...progress import Progress
-from ..planes import Plane, transfer
+from ..planes import Plane
+from ..world import transfer
 from .contours import objects_on, to_contour, to_object
 from .pointer import GRAB_RADIUS, Pointer, is_drag
 from .preview import Sketch

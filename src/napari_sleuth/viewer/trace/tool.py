@@ -14,10 +14,12 @@ from napari.layers import Layer, Shapes
 from napari.utils.key_bindings import coerce_keybinding
 from psygnal import Signal
 
+from ..layers import unwrap
 from ..objects.grid import PLACEMENT
 from ..objects.targets import chosen, for_drawing
-from ..planes import Plane, camera, unwrap
+from ..planes import Plane
 from ..workspace import redo, undo
+from ..world import camera
 from .pointer import Pointer
 from .preview import Preview, Sketch
 from .settings import TraceSettings

@@ -8,11 +8,12 @@ from napari.layers import Image
 from qtpy.QtCore import QTimer
 
 from ...livewire import LiveWire
-from ...viewer.planes import Plane, camera
+from ...viewer.planes import Plane
 from ...viewer.trace.cost_view import cost_layer, new_cost_layer, visible_window
 from ...viewer.trace.tool import MouseTool
 from ...viewer.trace.tracing import TraceTool
 from ...viewer.window import main_thread_caller
+from ...viewer.world import camera
 from ..jobs import JobRunner
 
 SETTLE_MS = 150

@@ -7,10 +7,10 @@ from napari.layers import Image, Shapes
 from qtpy.QtGui import QHideEvent
 from qtpy.QtWidgets import QCheckBox, QVBoxLayout, QWidget
 
-from ...viewer.layers import default_image, own_layers
+from ...viewer.layers import default_image, own_layers, unwrap
 from ...viewer.objects.targets import default_target
 from ...viewer.objects.views import known_view
-from ...viewer.planes import image_of, unwrap
+from ...viewer.planes import image_of
 from ...viewer.review.tool import ReviewTool
 from ...viewer.tools import Tools
 from ...viewer.workspace import Workspace
