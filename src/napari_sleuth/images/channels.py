@@ -90,7 +90,7 @@ class ChannelChoice:
             return replace(plane, mixed=len(self))
         raise ValueError(
             f"“{plane.image.name}” has {_listed(theirs)}, but this was learned on "
-            f"{_listed(self.names)}. Choose the {len(self)} to use, under Channels, "
+            f"{_listed(self.names)}. Choose {len(self)} of them: under Channels, "
             "with channels= or with --channel."
         )
 

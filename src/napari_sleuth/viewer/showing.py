@@ -15,7 +15,6 @@ from .images.siblings import join
 from .layers import own_layers, unwrap
 from .world import camera, to_world
 
-OPENED_FROM = "path"
 WHOLE_CANVAS = 0.95
 
 
