@@ -25,6 +25,7 @@ from .project import open_project as open_project
 from .retrieval import Index as Index
 from .retrieval import PublishedMethod as PublishedMethod
 from .retrieval import build_index as build_index
+from .retrieval import index_objects as index_objects
 from .retrieval import index_vectors as index_vectors
 from .retrieval import open_index as open_index
 from .retrieval import rerank as rerank

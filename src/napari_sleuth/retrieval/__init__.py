@@ -1,6 +1,6 @@
 """Search by example: features, their fusion, diffusion, and the index that holds them."""
 
-from .building import build_index, index_vectors
+from .building import build_index, index_objects, index_vectors
 from .index import Explanation, Index, open_index
 from .matrices import rerank
 from .ranking.published import PublishedMethod
@@ -10,6 +10,7 @@ __all__ = [
     "Index",
     "PublishedMethod",
     "build_index",
+    "index_objects",
     "index_vectors",
     "open_index",
     "rerank",

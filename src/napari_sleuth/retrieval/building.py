@@ -11,12 +11,15 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..files import PathLike
-from ..images import ChannelChoice, Channels, dinov2
+from ..images import ChannelChoice, Channels, Image, dinov2
+from ..objects import Object
 from ..progress import Progress, silent
 from .collection import Collection, Item, digest, from_folder, from_stack, name_in
+from .describing.cutouts import Cutout, CutoutEncoder
 from .describing.encoder import BUILT_IN, DEFAULT_FEATURES, Describer, Encoder
 from .describing.pictures import sample_planes
 from .index import Index
+from .objects import from_objects
 from .store import layout, tables
 from .store.cache import cache_path
 from .store.updating import update
@@ -73,9 +76,11 @@ def build_index(
     >>> index.search("photos/tower.jpg", limit=5)
     """
     features = (features,) if isinstance(features, str) else tuple(dict.fromkeys(features))
-    encoder, vectors = Encoder(features, dict(describers or {})), vectors or {}
-    names = [*encoder.names, *vectors]
-    _check_names(names, len(features))
+    how = folder.origin.get("objects") if isinstance(folder, Collection) else None
+    encoder = Encoder(features, dict(describers or {}))
+    encoder = CutoutEncoder(**vars(encoder), **how) if how else encoder
+    names = [*encoder.names, *(vectors := vectors or {})]
+    _check_names(names, len(encoder.names) - len(encoder.describers))
     if isinstance(folder, str | os.PathLike):
         collection = from_folder(folder, progress)
     elif isinstance(folder, Collection):
@@ -92,6 +97,40 @@ def build_index(
         encoder = replace(encoder, channels=_channels(collection, channels, path))
         update(path, collection, encoder, given, similar, progress)
         return Index(path, describers)
+
+
+def index_objects(
+    objects: Mapping[str, Iterable[Object]],
+    images: Mapping[str, Image],
+    features: Sequence[str] = (),
+    path: PathLike | None = None,
+    *,
+    channels: Channels = None,
+    progress: Progress = silent,
+) -> Index:
+    """Index the objects of some images, to sort them into classes or to search among them.
+
+    Each is described by its own pixels in every channel and by its measurements, however it is
+    turned. An item's `place` has the name of its "image" and its "id".
+
+    Parameters
+    ----------
+    objects, images
+        By the image's name, as a project's `accepted` and `images` are.
+    features
+        Those of `build_index` to add, such as "dinov2".
+    path, channels, progress
+        As in `build_index`.
+
+    Examples
+    --------
+    >>> index = index_objects(project.accepted, project.images)
+    >>> index.classify({"a.tif #4": "mitotic", "a.tif #7": "resting"})
+    """
+    first = next(iter(objects), "")
+    name = f"objects of {first and (images[first].path or first)}"
+    collection = from_objects(name, objects, images, progress)
+    return build_index(collection, features, path, channels=channels, progress=progress)
 
 
 def index_vectors(
@@ -141,7 +180,9 @@ def _channels(collection: Collection, given: Channels, path: Path) -> ChannelCho
         if item.load is None:
             return None
         try:
-            return ChannelChoice.of(sample_planes(item.load())[0].select(_some(given)))
+            source = item.load()
+            plane = source.plane if isinstance(source, Cutout) else sample_planes(source)[0]
+            return ChannelChoice.of(plane.select(_some(given)))
         except (OSError, ValueError) as error:
             errors.append(error)
     raise ValueError(f"None of the {len(errors)} images could be indexed. {errors[0]}")

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 from numbers import Integral
 from pathlib import Path
 from typing import Any
@@ -11,17 +12,23 @@ import pandas as pd
 
 from ..files import PathLike
 from ..images import Image
+from ..parallel import one_blas_thread
 from ..progress import Progress, silent, track
 from .collection import file_stamp, open_part
 from .describing.appearance import Appearance
+from .describing.cutouts import PER_CHANNEL, CutoutEncoder
 from .describing.encoder import BUILT_IN, Describer, Encoder
 from .queries import QueryReader
 from .ranking.matches import LONGEST_SHORTLIST, OUTSIDE
 from .ranking.published import PublishedMethod
 from .ranking.ranker import Query, Ranking
+from .sorting.classes import class_probabilities
+from .sorting.groups import propose_groups
+from .sorting.sorter import Sorter
 from .store import layout, tables
 from .store.cache import cached_indexes
 from .store.catalogue import Catalogue
+from .store.journal import Journal
 from .verifying.duplicates import THRESHOLD, duplicate_groups
 from .verifying.inside import Location, locate
 
@@ -88,6 +95,14 @@ class Index:
             raise tables.damaged(self.path, f"its tables do not fit together ({error})") from error
         built_in = tuple(name for name in self.features if name in BUILT_IN)
         encoder = Encoder(built_in, describers or {}, stored.group("model"), choice)
+        how = self.origin.get("objects")
+        encoder = CutoutEncoder(**vars(encoder), **how) if how else encoder
+        self._sorter = Sorter(
+            dict(zip(self.features, (space.table for space in self._ranker.spaces), strict=True)),
+            dict.fromkeys(PER_CHANNEL, choice.names) if how and choice else {},
+            None if how else self._appearances,
+            Journal(self.path / "sleuth-sorting", stored.manifest["tables"]),
+        )
         spaces = zip(self.features, self._ranker.spaces, strict=True)
         widths = {name: space.table.shape[1] for name, space in spaces}
         self._queries = QueryReader(catalogue, encoder, widths)
@@ -106,7 +121,7 @@ class Index:
     @property
     def paths(self) -> list[str]:
         """Each item's full path, or its name if it is not a file."""
-        return [self._catalogue.path(item.name) for item in self.items]
+        return list(self._all_paths)
 
     def path_of(self, item: int) -> str:
         """Return one entry of `paths`."""
@@ -197,6 +212,57 @@ class Index:
         table.insert(0, "path", [self.path_of(item) for item in found])
         return table.drop(columns="in_thumbnail")
 
+    def classify(self, examples: Mapping[Any, Any], *, progress: Progress = silent) -> pd.DataFrame:
+        """Give every item a class, from a few examples of each.
+
+        The first call prepares the index, and later ones take a moment.
+
+        Parameters
+        ----------
+        examples
+            The class of some items, by their paths, names or numbers. About five a class will do.
+
+        Returns
+        -------
+        pandas.DataFrame
+            path, class and confidence (from 0 to 1, and 1 for an example), in the items' order.
+            Its ``attrs["weights"]`` says how much each feature counted.
+
+        Examples
+        --------
+        >>> index.classify({"a.png": "monocyte", "b.png": "platelet"})["class"].value_counts()
+        """
+        known: dict[int, Any] = {}
+        for item, name in examples.items():
+            if pd.isna(name) or name == "":
+                raise ValueError(f"The example {item} has no class.")
+            if known.setdefault(self.number(item), name) != name:
+                raise ValueError(f"{item} is given as an example of two classes.")
+        classes, names = pd.factorize(pd.Series(list(known.values())))
+        if len(names) < 2:
+            raise ValueError("Give examples of at least two classes. One can be “other”.")
+        embedding = self._sorter.embedding(progress)
+        with one_blas_thread():
+            chances, weights = class_probabilities(embedding, np.array(list(known)), classes)
+        columns = {"class": names[chances.argmax(1)], "confidence": chances.max(1).astype(float)}
+        table = pd.DataFrame({"path": self._all_paths, **columns})
+        table.attrs["weights"] = dict(zip(self._sorter.names, weights.tolist(), strict=True))
+        return table
+
+    def groups(self, count: int | None = None, *, progress: Progress = silent) -> pd.DataFrame:
+        """Propose groups of like items, before any has a class.
+
+        Returns
+        -------
+        pandas.DataFrame
+            path, group (from 1, the largest) and how typical of it the item is, up to 1.
+            There are at most `count` groups. By default, from 2 to 9: those that part most clearly.
+        """
+        if len(self) < 2 or (count is not None and count < 1):
+            raise ValueError("It takes at least two items, and one group, to make groups.")
+        groups, typical = propose_groups(self._sorter.embedding(progress), count)
+        return pd.DataFrame({"path": self._all_paths, "group": groups + 1, "typical": typical})
+
     def near_duplicates(
         self, threshold: float = THRESHOLD, *, progress: Progress = silent
     ) -> pd.DataFrame:
@@ -269,6 +335,10 @@ class Index:
             return query
         found = locate(appearance, items, progress)
         return replace(query, found={n: place for n, place in found.items() if n != query.item})
+
+    @cached_property
+    def _all_paths(self) -> pd.Series:
+        return pd.Series([self._catalogue.path(item.name) for item in self.items])
 
     def _appearance(self, query: Query) -> Appearance | None:
         if query.vectors is None and self._appearances is not None:

@@ -13,6 +13,7 @@ from ..files import PathLike
 from ..images import Image, LazyPlane, as_plane
 from .collection import content_stamp, file_stamp, name_in, open_part
 from .describing.appearance import Appearance
+from .describing.cutouts import Cutout
 from .describing.encoder import Encoder, column, unit_vectors
 from .describing.pictures import with_channels
 from .ranking.matches import OUTSIDE
@@ -42,6 +43,8 @@ class QueryReader:
             self.check_features(query)
             row = {column(name): unit_vectors(name, one, 1) for name, one in query.items()}
             return Query(OUTSIDE, self._vectors(row))
+        if isinstance(query, Cutout):
+            return self._from_image(OUTSIDE, query)
         source = query if isinstance(query, Image) else as_plane(query)
         if item is None:
             return self._from_image(OUTSIDE, source)
@@ -71,9 +74,10 @@ class QueryReader:
                 return self._from_image(number, open_part(file, part))
         return Query(number)
 
-    def _from_image(self, number: int, source: Image | LazyPlane) -> Query:
+    def _from_image(self, number: int, source: Image | LazyPlane | Cutout) -> Query:
         origin = self.catalogue.origin
-        limits = origin["limits"] if source.dtype.name == origin.get("dtype") else None
+        is_alike = not isinstance(source, Cutout) and source.dtype.name == origin.get("dtype")
+        limits = origin["limits"] if is_alike else None
         row = self.encoder.encode(self.encoder.describe(source, limits))
         return Query(number, self._vectors(row), Appearance(row))
 

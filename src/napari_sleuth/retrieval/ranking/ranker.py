@@ -8,6 +8,7 @@ import numpy as np
 from scipy.optimize import isotonic_regression
 from scipy.special import expit
 
+from ..sorting.marks import marked_scores
 from ..vectors import top
 from .evidence import fuse, query_weights
 from .matches import OUTSIDE, Matches, match
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
     from ..verifying.inside import Location
 
 REACH = 500
+MARK_GAIN = 1.2
 
 
 @dataclass(frozen=True)
@@ -85,9 +87,15 @@ class Ranker:
         place = {item: n for n, item in enumerate(items[: len(marked) + 1].tolist())}
 
         scores = area.scores([0, *(place[item] for item in right)])
-        if wrong:
-            against = area.scores([place[item] for item in wrong])
-            scores *= (scores / (scores + against + 1e-30)) ** 3
+        if len(marked):
+            examples = np.array([0, *(place[item] for item in marked.tolist())])
+            is_right = np.arange(len(examples)) <= len(right)
+            similarities, spreads = self._to_examples(query, marked, items)
+            fit, weights = marked_scores(
+                similarities, spreads, examples, is_right, weights, area.graph
+            )
+            scores = (scores + 1e-12) * np.exp(MARK_GAIN * (fit - fit.max()))
+            scores /= scores.max()
         scores[[place[item] for item in right]] = 1 + 1e-6 * np.arange(len(right), 0, -1)
         listed = scores > 0
         listed[[0, *(place[item] for item in wrong)]] = False
@@ -103,6 +111,18 @@ class Ranker:
         usual = self.statistics.dissimilar[:, :1]
         above = ranking.weights @ ((cosines - usual) / np.maximum(1 - usual, 1e-6))
         return isotonic_regression(above, increasing=False).x.clip(0, 1) ** 0.5
+
+    def _to_examples(
+        self, query: Query, marked: np.ndarray, items: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Return `marked_scores`' similarities and spreads. The query is the first of `items`."""
+        similarities = np.ones((len(self.spaces), 1 + len(marked), len(items)))
+        for own, space, vector in zip(similarities, self.spaces, self._vectors(query), strict=True):
+            own[:, 1:] = space.similarities(np.vstack([vector, space.rows(marked)]), items[1:])
+            own[1:, 0] = space.similarities(vector, marked)[0]
+        usual, spreads = self.statistics.dissimilar.T
+        scale = np.maximum(1 - usual, 1e-6)
+        return (similarities - usual[:, None, None]) / scale[:, None, None], spreads / scale + 1e-3
 
     def _neighbourhood(
         self, query: Query, marked: np.ndarray

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numba
 import numpy as np
+from scipy import sparse
 
 SCALE_RANK = 7
 SHARPNESS = 4.0
@@ -35,6 +36,13 @@ class LocalWalk:
         self.popularity = np.bincount(neighbours.ravel() + 1, self.steps.ravel(), len(steps) + 1)[
             1:
         ]
+
+    @property
+    def graph(self) -> sparse.csr_array:
+        """The chance of each step."""
+        rows, ranks = np.nonzero(self.neighbours >= 0)
+        ends = rows, self.neighbours[rows, ranks]
+        return sparse.csr_array((self.steps[rows, ranks], ends), (len(self.steps),) * 2)
 
     def scores(self, sources: Sequence[int]) -> np.ndarray:
         """Return how well each item goes with the sources, from 0 to 1."""

@@ -169,6 +169,8 @@ def _link(
         number = {item.name: n for n, item in enumerate(items)} if manifest["pairs"] else {}
         pairs = [[number[a], number[b]] for a, b in manifest["pairs"] if {a, b} <= number.keys()]
         statistics = FeatureStatistics.measure(spaces, np.array(pairs) if pairs else None, progress)
+        if "objects" in manifest["origin"]:  # their features share little, and all are meant
+            statistics = replace(statistics, reliability=np.full(len(spaces), 1 / len(spaces)))
         old_graph = None
     graph = NeighbourGraph.link(spaces, statistics.reliability, old_graph, previous, progress)
     return Ranker(spaces, statistics, graph)

@@ -1,0 +1,1 @@
+"""Sorting a collection into classes from a few examples, by fusion and diffusion."""

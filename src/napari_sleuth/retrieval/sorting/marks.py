@@ -1,0 +1,35 @@
+"""Right and Wrong in a search: the query and the right results are one class, against the rest."""
+
+import numpy as np
+from scipy import sparse
+
+from .classes import RIDGE, separating_weights
+from .embedding import diffuse
+
+TRUST = 0.75  # in what the marks say of the features, beside what the query says
+WRONG = -0.3  # what the fit should give a wrong item, where the usual item has 0
+ONWARD = 0.4
+
+
+def marked_scores(
+    similarities: np.ndarray,
+    spreads: np.ndarray,
+    examples: np.ndarray,
+    is_right: np.ndarray,
+    weights: np.ndarray,
+    graph: sparse.csr_array,
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return standard scores of how well items go with the marks, and the features' new weights.
+
+    `similarities` are (features, examples, items), from 0 for usual to 1 for the same.
+    """
+    if 1 < is_right.sum() < len(is_right):
+        # Wrong results need not be like each other.
+        classes = np.cumsum(~is_right) * ~is_right
+        learned = separating_weights(list(similarities[..., examples]), classes, spreads)
+        weights = TRUST * learned + (1 - TRUST) * weights
+    kernel = np.tensordot(weights / spreads / np.sum(weights / spreads), similarities, 1)
+    among = kernel[:, examples] + RIDGE * np.eye(len(examples))
+    fit = np.linalg.lstsq(among, np.where(is_right, 1, WRONG), rcond=None)[0]
+    scores = diffuse(graph, fit @ kernel, ONWARD)
+    return scores / (scores.std() + 1e-12), weights
