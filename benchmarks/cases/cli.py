@@ -11,6 +11,12 @@ def show_help(folder):
     return _command("--help")
 
 
+def find(folder):
+    return _command(
+        "find", folder / "cells.finder", folder / "images", "-o", fresh(folder, "found")
+    )
+
+
 def train(folder):
     bank = fresh(folder, "bank.detectors")
     return _command("train", folder / "boxes.csv", folder / "images", "-o", bank)

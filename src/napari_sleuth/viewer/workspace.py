@@ -1,14 +1,21 @@
 """What the tools of one viewer share. It outlasts the panels, and console lines need no other."""
 
 from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
 from typing import Any, TypeVar
 from weakref import WeakKeyDictionary, ref
 
+from app_model.types import KeyCode, KeyMod
 from napari.components import ViewerModel
 from psygnal import Signal
 
 from ..objects import History
 from .layers import unwrap
+
+# Ctrl, or ⌘ on a Mac.
+UNDO_KEY = KeyMod.CtrlCmd | KeyCode.KeyZ
+REDO_KEY = KeyMod.CtrlCmd | KeyMod.Shift | KeyCode.KeyZ
 
 Part = TypeVar("Part")
 
@@ -24,6 +31,10 @@ class Workspace:
         self._viewer = ref(viewer)
         self.history = History()
         self._parts: dict[Any, Any] = {}
+        # A Labels layer's own undo comes before the viewer's keys, and the user's bindings stay.
+        for key, travel in ((UNDO_KEY, undo), (REDO_KEY, redo)):
+            with suppress(ValueError):
+                viewer.bind_key(key, partial(_on_key, travel))
 
     @staticmethod
     def of(viewer: ViewerModel) -> "Workspace":
@@ -59,3 +70,10 @@ def redo(viewer: ViewerModel) -> None:
     """Take the action that was last undone again."""
     workspace = Workspace.of(viewer)
     workspace.message(f"Redone: {workspace.history.redo()}.")
+
+
+def _on_key(travel: Callable[[ViewerModel], None], viewer: ViewerModel) -> None:
+    try:
+        travel(viewer)
+    except (ValueError, OSError) as error:
+        Workspace.of(viewer).message(str(error))

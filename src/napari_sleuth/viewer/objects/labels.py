@@ -70,6 +70,7 @@ class LabelsView:
         )
         self._table.changed.connect(self.update)
         self._table.thresholds_changed.connect(self.update)
+        source.remove_with_table(layer)
         # The layer keeps its view alive.
         layer.events.paint.connect(partial(LabelsView._on_paint, self))
         layer.events.set_data.connect(self._read)

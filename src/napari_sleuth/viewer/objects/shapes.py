@@ -8,7 +8,8 @@ from weakref import ref
 
 import numpy as np
 from napari.components import ViewerModel
-from napari.layers import Shapes
+from napari.layers import Layer, Shapes
+from psygnal import Signal
 
 from ...objects import Object, Objects
 from ..jobs import SHAPES_A_STEP, Steps
@@ -39,6 +40,8 @@ class ShapesView:
         How many guesses are drawn, best first.
     """
 
+    replaced = Signal()
+    """Another table has taken the place of the one that it showed."""
     role = ""
     """What a tool made the layer for, such as "outlines". Empty for the user's own."""
 
@@ -108,10 +111,21 @@ class ShapesView:
             self._listen()
             self._erase(range(len(self._rows)))
             self._relation = self._relate()
+            self.replaced.emit()
         elif grid != self.grid:
             self.read()
             self.grid, self._relation = grid, None
         self._on_placement()
+
+    def remove_with_table(self, layer: Layer) -> None:
+        """Have a layer that shows the same objects leave the viewer, when they are replaced."""
+
+        def remove() -> None:
+            self.replaced.disconnect(remove)
+            if self.viewer is not None and layer in self.viewer.layers:
+                self.viewer.layers.remove(layer)
+
+        self.replaced.connect(remove)
 
     def follow_image(self, event: Any) -> None:
         """Give the layer the placement that its image has just been given."""

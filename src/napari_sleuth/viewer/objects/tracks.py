@@ -52,5 +52,6 @@ def show_tracks(view: ShapesView, along: str, parents: dict[int, int]) -> None:
         with selected.events.blocker_all():  # a tool would end if its layer lost the selection
             viewer.layers.insert(viewer.layers.index(view.layer), layer)
         selected.select_only(next(iter(before), view.layer))
+        view.remove_with_table(layer)
         table.changed.connect(follow := partial(update, layer))
         table.thresholds_changed.connect(follow)

@@ -7,7 +7,6 @@ from contextlib import ExitStack
 from functools import partial
 from typing import Any
 
-from app_model.types import KeyCode, KeyMod
 from napari.components import ViewerModel
 from napari.layers import Image as ImageLayer
 from napari.layers import Layer, Shapes
@@ -18,7 +17,7 @@ from ..layers import unwrap
 from ..objects.grid import PLACEMENT
 from ..objects.targets import chosen, for_drawing
 from ..planes import Plane
-from ..workspace import redo, undo
+from ..workspace import REDO_KEY, UNDO_KEY, redo, undo
 from ..world import camera
 from .pointer import Pointer
 from .preview import Preview, Sketch
@@ -75,7 +74,8 @@ class MouseTool(ABC):
         target.mode, target.visible, target.selected_data = "pan_zoom", True, set()
         self._borrowed = ExitStack()
         self._borrow_mouse()
-        for key, action in {**self._history_keys(), **self._keys()}.items():
+        keys = {UNDO_KEY: partial(self._travel, undo), REDO_KEY: partial(self._travel, redo)}
+        for key, action in (keys | self._keys()).items():
             previous = target.keymap.get(coerce_keybinding(key))
             target.bind_key(key, lambda _, act=action: self._attempt(act), overwrite=True)
             self._borrowed.callback(target.bind_key, key, previous, overwrite=True)
@@ -152,13 +152,6 @@ class MouseTool(ABC):
     @abstractmethod
     def _interrupt(self) -> None:
         """Put away the gesture in progress, without waiting."""
-
-    def _history_keys(self) -> dict[Any, Callable[[], None]]:
-        # Ctrl, or ⌘ on a Mac.
-        return {
-            KeyMod.CtrlCmd | KeyCode.KeyZ: partial(self._travel, undo),
-            KeyMod.CtrlCmd | KeyMod.Shift | KeyCode.KeyZ: partial(self._travel, redo),
-        }
 
     def _travel(self, through_history: Callable[[ViewerModel], None]) -> None:
         self._worker.wait(self._patience)

@@ -28,10 +28,13 @@ FINDER = ".finder"
 SAVED_FILES = {
     "GeoJSON for QuPath (*.geojson)": ".geojson",
     "ImageJ ROI set (*.zip)": ".zip",
+    "Label image (*.tif)": ".tif",
     "Measurements (*.csv)": ".csv",
     f"What Outline the rest has learned (*{FINDER})": FINDER,
 }
-OPENED_FILES = f"Outlines or a finder (*.geojson *.json *.gz *.zip *.roi *{FINDER})"
+OPENED_FILES = (
+    f"Outlines, masks or a finder (*.geojson *.json *.gz *.zip *.roi *.xml *.tif *.png *{FINDER})"
+)
 TO_THE_END = 10**6
 
 
@@ -56,7 +59,7 @@ class OutlineActions:
                 ("Whole objects", self._wholes, "List each solid's volume, or each track's speed."),
                 ("Measure", self._measure, "List each outline's size, shape and intensities."),
                 ("Fill labels", self._fill, "Make a Labels layer that follows the outlines."),
-                ("Open…", self._open, "Open GeoJSON, ImageJ ROIs or a finder."),
+                ("Open…", self._open, "Open GeoJSON, ImageJ ROIs, masks or a finder."),
                 ("Save…", self._save, "Save the outlines, their measurements or the finder."),
             )
         }
