@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import pandas as pd
 import shapely
 
-from ..files import PathLike, atomic_write, write_csv
+from ..files import PathLike, atomic_write, check_writable, write_csv
 from ..images import Image
 from ..objects import Object, measure, profiles, summarise, to_boxes, with_units, without_blanks
 from ..progress import Progress, silent, track
@@ -83,6 +83,8 @@ def export(
         raise ValueError(f"There is no format {format!r}. Choose one of {', '.join(EXPORTS)}.")
     path = Path(path)
     note = stamped(format, note or {})
+    if not EXPORTS[format].folder:
+        check_writable(path)
     pages = _pages(objects, images, progress, warn)
     if format in _TABLES:
         write_table(path, measure_all(objects, images, format, progress, warn), note)

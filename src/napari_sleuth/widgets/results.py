@@ -59,7 +59,7 @@ class ResultsPanel(QWidget):
         self.updates, self.visits, self.profiles, self.jobs = (JobRunner() for _ in range(4))
         self.summary = QLabel(textFormat=Qt.TextFormat.PlainText)
         self.summary.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
-        self.up, self.across = self._chooser("Up the plot"), self._chooser("Across the plot")
+        self.up, self.across = self._chooser("Up the plot", 4), self._chooser("Across the plot", 7)
         self.buttons: dict[str, Any] = {}
         self._buttons = controls.row()
         self._timer = QTimer(self, interval=SETTLE_MS, singleShot=True)
@@ -111,8 +111,8 @@ class ResultsPanel(QWidget):
         for runner in (self.updates, self.visits, self.profiles, self.jobs):
             layout.addWidget(runner)
 
-    def _chooser(self, tooltip: str) -> QComboBox:
-        box = QComboBox(toolTip=tooltip, minimumContentsLength=3, maxVisibleItems=20)
+    def _chooser(self, tooltip: str, letters: int) -> QComboBox:
+        box = QComboBox(toolTip=tooltip, minimumContentsLength=letters, maxVisibleItems=20)
         box.setSizeAdjustPolicy(box.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
         box.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         box.currentIndexChanged.connect(self._show_plot)
@@ -205,5 +205,6 @@ def _offer(box: QComboBox, names: list[str]) -> None:
         box.blockSignals(True)
         box.clear()
         box.addItems(names)
+        box.view().setMinimumWidth(box.view().sizeHintForColumn(0) + 24)
         box.setCurrentIndex(max(box.findText(chosen), 0))
         box.blockSignals(False)

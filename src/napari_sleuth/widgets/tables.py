@@ -211,9 +211,9 @@ class _Cells(QAbstractTableModel):
     def data(self, index: QModelIndex, role: int = Qt.ItemDataRole.DisplayRole) -> Any:
         if role != Qt.ItemDataRole.DisplayRole:
             return None
-        cell = self._columns[index.column()][self.rows[index.row()]]
+        cell: Any = self._columns[index.column()][self.rows[index.row()]]
         if isinstance(cell, float | np.floating):
-            return "" if np.isnan(cell) else f"{cell:z.5g}" if abs(cell) < 1e4 else f"{cell:.0f}"
+            return "" if np.isnan(cell) else f"{cell:z.5g}" if -1e4 < cell < 1e4 else f"{cell:.0f}"
         return "" if cell is None or cell is pd.NA else str(cell)
 
     def headerData(

@@ -93,7 +93,7 @@ def open_outlines(viewer: ViewerModel, path: PathLike, image: ImageLayer | None 
     """
     viewer, path, said = unwrap(viewer), Path(path), list[str]()
     plane = None if image is None else Plane.of(image, viewer=viewer)
-    pixels = plane and plane.image
+    pixels = None if plane is None else plane.image
 
     def work(progress: Progress) -> tuple[list[Object], dict[str, Any]]:
         if pixels is not None and not is_outlines(path):
