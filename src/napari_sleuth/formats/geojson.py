@@ -4,7 +4,7 @@ import colorsys
 import json
 import uuid
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -21,14 +21,19 @@ ID = "qupath_id"
 _NOT_FEATURES = ("objectType", "object_type", "classification", "color")
 
 
-def write(path: Path, records: Iterable[Record], layer: dict[str, Any]) -> None:
+def write(path: Path, records: Sequence[Record], layer: dict[str, Any]) -> None:
     """Write a FeatureCollection of annotations, with a note on the whole of it."""
     ids: set[str] = set()
+    shifted = shapely.transform([x.each.geometry for x in records], lambda x: x[:, ::-1] + 0.5)
     with path.open("w", encoding="utf-8") as file:
         file.write(f'{{"type": "FeatureCollection", "{NOTE}": {json.dumps(layer)}, "features": [')
-        for number, record in enumerate(records):
-            feature = _feature(*record, ids)
-            file.write(",\n"[not number :] + json.dumps(feature, allow_nan=False))
+        for number, (each, position) in enumerate(records):
+            # Spliced in as text, since GEOS writes numbers several times as fast as Python.
+            geometry = shapely.to_geojson(shifted[number]).removesuffix("}")
+            if position:
+                geometry += f', "plane": {json.dumps({"c": -1, "z": 0, "t": 0, **position})}'
+            feature = json.dumps(_feature(each, ids), allow_nan=False).removesuffix("}")
+            file.write(",\n"[not number :] + f'{feature}, "geometry": {geometry}}}}}')
         file.write("\n]}\n")
 
 
@@ -38,11 +43,9 @@ def read(document: Any) -> tuple[list[Record], dict[str, Any]]:
     return list(_records(document)), layer
 
 
-def _feature(each: Object, position: dict[str, int], ids: set[str]) -> dict[str, Any]:
-    shifted = shapely.transform(each.geometry, lambda points: points[:, ::-1] + 0.5)
-    geometry, note = json.loads(shapely.to_geojson(shifted)), note_of(each)
-    if position:
-        geometry["plane"] = {"c": -1, "z": 0, "t": 0, **position}
+def _feature(each: Object, ids: set[str]) -> dict[str, Any]:
+    """Return a feature, all but its geometry."""
+    note = note_of(each)
     features = note.get("features", {})
     numbers = {key: value for key, value in features.items() if type(value) in (int, float)}
     properties = {"objectType": "annotation", "measurements": numbers, NOTE: note}
@@ -55,7 +58,7 @@ def _feature(each: Object, position: dict[str, int], ids: set[str]) -> dict[str,
         hue = zlib.crc32(each.label.encode(errors="replace")) % 360 / 360
         colour = [round(255 * part) for part in colorsys.hsv_to_rgb(hue, 0.8, 0.9)]
         properties["classification"] = {"name": _one_line(each.label), "color": colour}
-    feature = {"type": "Feature", "geometry": geometry, "properties": properties}
+    feature = {"type": "Feature", "properties": properties}
     # The pieces of a split object have the same.
     if isinstance(id := features.get(ID), str) and id not in ids:
         feature["id"] = id

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
-from urllib.parse import quote, unquote
+from urllib.parse import unquote
 
 from roifile import ROI_SUBTYPE, ImagejRoi
 
@@ -36,7 +36,7 @@ def write(path: Path, records: Iterable[Record], layer: dict[str, Any]) -> None:
                 roi.z_position, roi.t_position = (position.get(axis, 0) + 1 for axis in "zt")
             note = note_of(each) | {"layer": layer, "axes": [*position]}
             # Java drops backslashes when it saves the ROI again, so the note must need none.
-            text = quote(json.dumps(note, allow_nan=False), safe=' "{}[]:,')
+            text = json.dumps(note, allow_nan=False).replace("%", "%25").replace("\\", "%5C")
             roi.props = f"{NOTE}: {text}\n"
             # The ROI Manager lists the names of the files.
             archive.writestr(f"{names.flat(roi.name)}.roi", roi.tobytes())

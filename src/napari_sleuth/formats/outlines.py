@@ -6,7 +6,7 @@ import struct
 import warnings
 import zipfile
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
 from typing import Any
@@ -29,7 +29,7 @@ _DAMAGE = (
 )
 
 
-def write_outlines(path: PathLike, records: Iterable[Record], layer: dict[str, Any]) -> None:
+def write_outlines(path: PathLike, records: Sequence[Record], layer: dict[str, Any]) -> None:
     """Write a .geojson file, or a .zip of ImageJ ROIs, with a note on the whole of it."""
     suffix = Path(path).suffix.lower()
     if suffix not in (*JSON, ".zip"):

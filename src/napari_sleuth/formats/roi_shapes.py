@@ -3,9 +3,9 @@
 from math import comb
 
 import numpy as np
+import scipy
 import shapely
 from roifile import ROI_OPTIONS, ROI_TYPE, ImagejRoi
-from scipy.interpolate import CubicSpline
 
 from ..objects import Object, from_shape, from_vertices, to_vertices
 from ..objects.geometry import checked, even_odd, rings
@@ -21,7 +21,8 @@ _STEPS = 16  # for each stretch of a curve
 def to_roi(geometry: shapely.Geometry) -> ImagejRoi:
     """Return a polygon or a polyline, or a composite if there are holes or parts."""
     dimensions = shapely.get_dimensions(geometry)
-    loops = rings(geometry) if dimensions == 2 else [to_vertices(geometry)]
+    simple = dimensions < 2 or (geometry.geom_type == "Polygon" and not geometry.interiors)
+    loops = [to_vertices(geometry)] if simple else rings(geometry)
     loops = [loop[:, ::-1] + 0.5 * (dimensions == 2) for loop in loops]
     points = np.concatenate(loops)
     if points.max() >= FARTHEST or points.min() < NEAREST:
@@ -70,7 +71,7 @@ def _spline(points: np.ndarray, closed: bool) -> np.ndarray:
     """The file has only the knots, which ImageJ spaces by the root of their distance."""
     knots = np.r_[points, points[:1]] if closed else points
     at = np.r_[0, np.sqrt(np.hypot(*np.diff(knots, axis=0).T)).clip(0.001).cumsum()]
-    curve = CubicSpline(at, knots, bc_type="periodic" if closed else "natural")
+    curve = scipy.interpolate.CubicSpline(at, knots, bc_type="periodic" if closed else "natural")
     return curve(np.linspace(0, at[-1], _STEPS * len(knots), endpoint=not closed))
 
 

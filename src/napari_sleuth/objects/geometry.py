@@ -60,6 +60,10 @@ def to_vertices(geometry: Geometry) -> np.ndarray:
 def from_shape(vertices: ArrayLike, kind: str = "polygon", **fields: Any) -> Object:
     """Return the object for a napari shape, with any other fields of `Object`."""
     points = np.array(vertices, float)
+    if kind in ("polygon", "rectangle") and len(checked(points)) > 2:
+        simple = shapely.polygons(points)  # as most are, and there may be thousands
+        if shapely.is_valid(simple) and points[0].tolist() != points[-1].tolist():
+            return Object(simple, kind=kind, **fields)
     geometry = from_vertices(points, kind)
     told = np.array_equal(to_vertices(geometry), points)
     return Object(geometry, kind=kind, vertices=None if told else points, **fields)

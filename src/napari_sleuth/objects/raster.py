@@ -10,9 +10,9 @@ from typing import NamedTuple
 import numba
 import numpy as np
 import shapely
+import skimage
 from numpy.typing import ArrayLike
 from shapely import Geometry
-from skimage.measure import label as connected
 
 from .table import Object
 
@@ -101,7 +101,7 @@ def from_labels(labels: ArrayLike) -> dict[int, Geometry]:
     labels = np.asarray(labels)
     if labels.ndim != 2 or labels.dtype.kind not in "biu":
         raise ValueError(f"Labels must be 2-D whole numbers, not {labels.ndim}-D {labels.dtype}.")
-    patches = np.pad(connected(labels, connectivity=1).astype(np.int32, copy=False), 1)
+    patches = np.pad(skimage.measure.label(labels, connectivity=1).astype(np.int32, copy=False), 1)
     corners, starts = _trace(patches)
     if not len(starts):
         return {}

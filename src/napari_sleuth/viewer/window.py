@@ -1,11 +1,14 @@
 """The little that models ask of Qt, and only if their viewer has a window."""
 
+import sys
 import time
 from collections.abc import Callable
 from concurrent.futures import Future
 from functools import cache
 from threading import current_thread, main_thread
 from typing import TYPE_CHECKING, Any
+
+import napari
 
 if TYPE_CHECKING:
     from .jobs import Task
@@ -18,6 +21,11 @@ QUIET_SECONDS = 0.7
 def exists(viewer: Any) -> bool:
     """Return whether a viewer is more than a `ViewerModel`."""
     return hasattr(viewer, "window")
+
+
+def current_viewer() -> Any:
+    """Return the viewer whose window is in front, if any. Asking napari would load all of Qt."""
+    return napari.current_viewer() if "qtpy.QtWidgets" in sys.modules else None
 
 
 def stay_alive(task: "Task") -> None:

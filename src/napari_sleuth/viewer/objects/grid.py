@@ -46,6 +46,8 @@ class Slice(NamedTuple):
     @classmethod
     def through(cls, data: np.ndarray, usual: tuple[int, int]) -> Self:
         """Return the slice in which (n, ndim) vertices lie: along the usual axes if they can."""
+        if data.shape[1] == 2:
+            return cls((0, 1), (0, 0))
         spans = np.ptp(data, axis=0)
         spans[spans < 1e-3] = 0
         spans[list(usual)] += 1e-4

@@ -3,7 +3,6 @@
 from dataclasses import replace
 from weakref import WeakKeyDictionary, ref
 
-import napari
 import numpy as np
 import pandas as pd
 import shapely
@@ -18,6 +17,7 @@ from ...progress import Progress, silent, track
 from ..jobs import Job, Steps, console_line
 from ..layers import own_layers, unwrap
 from ..planes import Plane
+from ..window import current_viewer
 from ..workspace import Workspace
 from .features import OUTLINES, column_names, to_features
 from .grid import Grid
@@ -120,7 +120,7 @@ def on_image(shapes: Shapes, image: ImageLayer | None) -> tuple[Grid, list[Objec
     shapes, image = unwrap(shapes), unwrap(image)
     known = known_view(shapes)
     viewer = known and known.viewer
-    for other in (napari.current_viewer(), *Workspace.viewers()):
+    for other in (current_viewer(), *Workspace.viewers()):
         viewer = other if viewer is None and other and shapes in other.layers else viewer
     plane = None if image is None else Plane.of(image, viewer=viewer)
     if plane is not None and known and is_on(known, image):

@@ -8,7 +8,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import napari
 import numpy as np
 import pandas as pd
 from napari.components import ViewerModel
@@ -31,6 +30,7 @@ from ..objects.grid import PLACEMENT, Grid
 from ..objects.measuring import measuring, on_image
 from ..objects.views import IN_PIXELS, STYLE, VIEW, numbered_view, view_of
 from ..planes import Plane
+from ..window import current_viewer
 from ..workspace import Workspace
 from ..world import placement
 
@@ -132,7 +132,7 @@ def write_layer(path: PathLike, data: list[np.ndarray], attributes: dict[str, An
 
 def read_layer(path: PathLike) -> list[Shapes]:
     """The reader behind dropping a file on napari. Outlines in bare pixels go on its image."""
-    path, viewer = Path(path), unwrap(napari.current_viewer())
+    path, viewer = Path(path), unwrap(current_viewer())
     records, note = read_outlines(path)
     if "ndim" in note or viewer is None or not own_layers(viewer, ImageLayer):
         steps = _layer(path, *_by_themselves(records, note), None, None)
