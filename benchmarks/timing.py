@@ -54,6 +54,7 @@ CELLS = Job("mosaic", "cells", 25, 100, 1024)
 FILM = Job("film", "frames", 2, 10, 100)
 BANK = Job("bank", "detectors", 20, 200, 2000)
 PHOTOS = Job("photos", "photos", 25, 100, 1000)
+PLATE = Job("plate", "images", 2, 20, 200)
 NO_CLI = ("api", "panel")
 FEATURES = {
     "Starting": {
@@ -80,6 +81,12 @@ FEATURES = {
         "fill_labels": (CELLS, NO_CLI),
         "export": (CELLS, NO_CLI),
         "measure": (CELLS, NO_CLI),
+    },
+    "Projects": {
+        "open_project": (PLATE, NO_CLI),
+        "run_project": (PLATE, INTERFACES),
+        "next_image": (PLATE._replace(inputs="searched_plate", large=None), ["panel"]),
+        "export_project": (PLATE._replace(inputs="searched_plate"), INTERFACES),
     },
     "Detect": {
         "train": (Job("fields", "× 12 boxes", 1, 2, 20), INTERFACES),
@@ -186,6 +193,7 @@ def tabulate(title, rows):
 
 def main(patterns, interfaces, sizes, scratch):
     os.environ["NAPARI_SLEUTH_CACHE"] = str(scratch / "cache")
+    os.environ["NAPARI_SLEUTH_DATA"] = str(scratch / "data")
     os.environ["NAPARI_CONFIG"] = str(scratch / "napari.yaml")
     # pip compiles bytecode as it installs. Without any, imports take several times as long.
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)

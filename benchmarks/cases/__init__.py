@@ -48,6 +48,10 @@ def first_photo(folder):
     return min((folder / "images").iterdir())
 
 
+def plate_copy(folder):
+    return shutil.copytree(folder / "plate", fresh(folder, "plate"))
+
+
 def outdated_index(folder):
     """Return a copy of the index that lacks the last 1% of the photos."""
     return shutil.copytree(folder / "index", fresh(folder, "index"))

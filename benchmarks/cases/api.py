@@ -6,7 +6,17 @@ import numpy as np
 
 import napari_sleuth as sleuth
 
-from . import EXAMPLES, boxed, drifting, first_photo, fresh, gesture, outdated_index, outlined
+from . import (
+    EXAMPLES,
+    boxed,
+    drifting,
+    first_photo,
+    fresh,
+    gesture,
+    outdated_index,
+    outlined,
+    plate_copy,
+)
 
 
 def read_planes(folder):
@@ -135,3 +145,16 @@ def _traced(folder):
 def opened_index(folder):
     """Opening the index is part of the first action only."""
     return sleuth.open_index(folder / "index")
+
+
+def open_project(folder):
+    return lambda: len(sleuth.open_project(folder / "plate").images)
+
+
+def run_project(folder):
+    plate = plate_copy(folder)
+    return lambda: len(sleuth.open_project(plate).run())
+
+
+def export_project(folder):
+    return lambda: sleuth.open_project(folder / "plate").export(fresh(folder, "a.csv"))

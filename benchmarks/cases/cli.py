@@ -4,7 +4,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from . import fresh, outdated_index
+from . import fresh, outdated_index, plate_copy
 
 
 def show_help(folder):
@@ -28,6 +28,14 @@ def detect(folder):
 
 def discover(folder):
     return _command("discover", folder / "images", "-o", fresh(folder, "bank.detectors"))
+
+
+def run_project(folder):
+    return _command("run", plate_copy(folder))
+
+
+def export_project(folder):
+    return _command("export", folder / "plate", "-o", fresh(folder, "a.csv"))
 
 
 def index(folder):

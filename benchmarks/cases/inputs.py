@@ -12,6 +12,8 @@ from PIL import Image
 from planted import boxes_of, draw, scatter
 
 import napari_sleuth as sleuth
+from napari_sleuth.objects import Object
+from napari_sleuth.samples.nuclei import write_nuclei
 
 from . import EXAMPLES, boxed
 
@@ -49,6 +51,20 @@ def film_file(folder, frames):
     film(folder, frames)
     channels = np.load(folder / "image.npy")[:, None].repeat(2, 1)
     tifffile.imwrite(folder / "a.ome.tif", channels, compression="zlib", metadata={"axes": "TCYX"})
+
+
+def plate(folder, images):
+    """A project of two-channel OME-TIFFs, with three outlines in the first."""
+    name, nuclei = next(iter(write_nuclei(folder / "plate", images).items()))
+    with sleuth.open_project(folder / "plate") as project:
+        project.objects[name].edit(map(Object, nuclei[:EXAMPLES]))
+
+
+def searched_plate(folder, images):
+    """The same after Run on all."""
+    plate(folder, images)
+    with sleuth.open_project(folder / "plate") as project:
+        project.run()
 
 
 def fields(folder, images):

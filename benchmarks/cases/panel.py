@@ -10,7 +10,17 @@ from qtpy.QtWidgets import QFileDialog, QPushButton, QTabWidget
 import napari_sleuth as sleuth
 from napari_sleuth.widgets.results import open_results
 
-from . import EXAMPLES, boxed, drifting, first_photo, fresh, gesture, outdated_index, outlined
+from . import (
+    EXAMPLES,
+    boxed,
+    drifting,
+    first_photo,
+    fresh,
+    gesture,
+    outdated_index,
+    outlined,
+    plate_copy,
+)
 from .window import finish_jobs, opened, run_for, run_while, stage
 
 
@@ -204,3 +214,24 @@ def _press(viewer, name, text):
     (button,) = [each for each in panel.findChildren(QPushButton) if each.text() == text]
     button.click()
     finish_jobs(panel)
+
+
+def open_project(folder):
+    viewer, plate = stage("Project"), plate_copy(folder)
+    return lambda: len(sleuth.show_project(viewer, plate).images)
+
+
+def run_project(folder):
+    sleuth.show_project(viewer := stage("Project"), plate_copy(folder))
+    return lambda: len(sleuth.run_project(viewer))
+
+
+def next_image(folder):
+    sleuth.show_project(viewer := stage("Project"), plate_copy(folder))
+    sleuth.review(viewer)
+    return lambda: len(sleuth.go_to_image(viewer))
+
+
+def export_project(folder):
+    sleuth.show_project(viewer := stage("Project"), plate_copy(folder))
+    return lambda: sleuth.export_project(viewer, fresh(folder, "a.csv")) and None

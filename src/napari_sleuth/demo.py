@@ -1,17 +1,19 @@
-"""``python -m napari_sleuth.demo``: all three tools on a sample, with the live-wire left on."""
+"""``python -m napari_sleuth.demo``: 20 images to one table from three outlines, left to review."""
 
 import argparse
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import napari
 from qtpy.QtTest import QTest
 
-from .viewer.detect.learning import train_from_shapes
-from .viewer.finding import outline_rest
-from .viewer.search.actions import find_similar, index_images
-from .viewer.trace.commands import add_contour, trace
+from .samples.nuclei import write_nuclei
+from .viewer.project.commands import run_project, show_project
+from .viewer.project.guide import EXAMPLES
+from .viewer.project.tables import follow_image
+from .viewer.trace.commands import add_contour
 from .widgets.docks import open_panel
-
-TWO_CLICKS = [(156, 347), (217, 347)]
+from .widgets.results import open_results
 
 
 def main() -> None:
@@ -21,24 +23,24 @@ def main() -> None:
     screenshot = parser.parse_args().screenshot
     viewer = napari.Viewer()
     viewer.window.resize(1340, 760)
-    (coins,) = viewer.open_sample("napari-sleuth", "coins")
-    open_panel(viewer, "Trace")
-
-    example = add_contour(viewer, TWO_CLICKS)
-    train_from_shapes(viewer, example, coins)
-    viewer.layers[-1].visible = False  # the boxes, which the outlines are about to replace
-    objects = outline_rest(viewer, coins, example)
-    index_images(viewer, objects)
-    find_similar(viewer, example)
-    trace(viewer, coins, objects)
-    QTest.qWait(300)  # the docks take their share of the window
-    viewer.reset_view()
-    if screenshot is None:
-        napari.run()
-    else:
-        viewer.screenshot(screenshot, canvas_only=False, flash=False)
-        viewer.close()
-        print(f"Saved {screenshot}")
+    session = open_panel(viewer, "Project").session
+    with TemporaryDirectory() as folder:
+        nuclei = write_nuclei(plate := Path(folder, "sample nuclei"))
+        show_project(viewer, plate)
+        for nucleus in nuclei[session.name][:EXAMPLES]:
+            add_contour(viewer, nucleus.exterior.coords[:-1][::11])  # three clicks
+        run_project(viewer)
+        follow_image(viewer)
+        open_results(viewer).wait()
+        session.review()
+        QTest.qWait(500)  # the docks take their share of the window
+        viewer.reset_view()
+        if screenshot is None:
+            napari.run()
+        else:
+            viewer.screenshot(screenshot, canvas_only=False, flash=False)
+            print(f"Saved {screenshot}")
+        session.close()
 
 
 if __name__ == "__main__":

@@ -7,12 +7,13 @@ import numpy as np
 from qtpy.QtCore import QEvent, QPointF, Qt
 from qtpy.QtGui import QMouseEvent
 from qtpy.QtTest import QTest
-from qtpy.QtWidgets import QApplication, QFileDialog
+from qtpy.QtWidgets import QApplication, QFileDialog, QScrollArea
 
 from napari_sleuth.viewer.tools import Tools
 from napari_sleuth.viewer.workspace import Workspace
 from napari_sleuth.viewer.world import camera
 from napari_sleuth.widgets.docks import open_panel
+from napari_sleuth.widgets.project.panel import NEXT
 
 LEFT, RIGHT, NONE = Qt.MouseButton.LeftButton, Qt.MouseButton.RightButton, Qt.MouseButton.NoButton
 PLAIN, CTRL = Qt.KeyboardModifier.NoModifier, Qt.KeyboardModifier.ControlModifier
@@ -35,6 +36,18 @@ class Window:
     @property
     def said(self):
         return self.panel.jobs.status.text() + self.panel.moves.status.text()
+
+    @property
+    def next_step(self):
+        """The button that stands out."""
+        QTest.qWait(80)
+        (name,) = (x for x, button in self.panel.buttons.items() if button.styleSheet() == NEXT)
+        return name
+
+    def fits(self):
+        """Return whether the panel fits a laptop's screen without scrolling."""
+        bar, window = self.panel.findChild(QScrollArea).verticalScrollBar(), self.panel.window()
+        return not bar.maximum() and window.width() <= 1366 and window.height() <= 768
 
     def settle(self):
         """Wait until all that was asked for has been done."""

@@ -54,7 +54,7 @@ def test_boxes_teach_detectors(plate, truth):
         project.objects[name].edit(boxes)
         project.run()
         assert list(project.learned) == ["detector"]
-        assert {(x.kind, x.label) for x in project.accepted[last]} == {("rectangle", "")}
+        assert {(x.kind, x.label) for x in project.accepted[last]} == {("rectangle", "object")}
         assert matches(project.accepted[last], truth[last]) >= 0.7 * len(truth[last])
 
 
@@ -147,6 +147,7 @@ class TestRun:
         project.rename_class("a", "nucleus")
         assert (project.classes, project.accepted[last]) == (["nucleus"], [])
         assert {each.label for each in project.objects[last]} == {"nucleus"}
+        assert (project.run(), project.learned["finder"].model.classes) == ([], ["nucleus"])
         assert [project.history.undo() for _ in "12"] == ["Rename class", "Thresholds"]
         assert (project.thresholds, snapshot(project)) == (Thresholds(), before)
 

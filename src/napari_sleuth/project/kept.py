@@ -52,10 +52,15 @@ class Keeper:
     ) -> None:
         self._table, self._image, self._warn, self._store = ref(table), image, warn, store
         self._behind = store is None
-        table.save = self._save
+        table.save = self
         table.thresholds_changed.connect(self._on_thresholds)
 
-    def _save(self, change: Change) -> None:
+    def release(self) -> None:
+        """Let the work be offered back, as it is no longer on show."""
+        if self._store is not None:
+            self._store.release()
+
+    def __call__(self, change: Change) -> None:
         if self._store is None and all(each.is_guess for each in change.after.values()):
             return
         try:

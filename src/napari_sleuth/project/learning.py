@@ -4,7 +4,7 @@ import hashlib
 import json
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -21,8 +21,6 @@ Place = tuple[str, tuple[int, ...]]
 
 # Guesses are kept down to this score, so that a slider or a click can bring them in.
 LOWEST_SCORE = 0.2
-# A detector needs a name, even for boxes that have no class.
-_NO_CLASS = "object"
 
 
 @dataclass(frozen=True)
@@ -72,6 +70,25 @@ class Learned:
             lesson = {"key": hashlib.sha256(file).hexdigest()[:12], "classes": list(classes)}
         return cls(tool, lesson, file)
 
+    def knows(self, lesson: Lesson) -> bool:
+        """Return whether it was trained on a lesson, or taken on when that was all there was."""
+        return lesson.key in (self.lesson["key"], self.lesson.get("as of"))
+
+    def as_of(self, lesson: Lesson | None) -> "Learned":
+        """Return it as something that needs no training until a lesson has changed."""
+        return replace(self, lesson={**self.lesson, "as of": lesson and lesson.key})
+
+    def renamed(self, old: str, new: str) -> "Learned":
+        """Return it with another name for a class."""
+        names = [new if name == old else name for name in self.lesson["classes"]]
+        if self.tool == "detector":
+            model = self.model.rename({old: new})
+        else:
+            model = replace(
+                self.model, classes=tuple(new if x == old else x for x in self.model.classes)
+            )
+        return Learned.of(model, {**self.lesson, "classes": names})
+
     @cached_property
     def model(self) -> Any:
         """The `Finder` or the `Detectors`."""
@@ -90,8 +107,7 @@ class Learned:
             shapes = [from_vertices(outline) for outline in table["outline"]]
         else:
             table = self.model.detect(plane, LOWEST_SCORE, progress=progress)
-            names = {label or _NO_CLASS: label for label in self.lesson["classes"]}
-            kind, labels = "rectangle", table["detector"].map(names)
+            kind, labels = "rectangle", table["detector"]
             shapes = list(from_boxes(table[["top", "left", "bottom", "right"]]))
         return [
             Object(shape, plane.position, kind=kind, label=label, score=score, maker=self.tool)
@@ -138,9 +154,7 @@ def learn(
         boxes, wrong_boxes = (
             [to_boxes([x.geometry for x in own]) for own in side] for side in (right, wrong)
         )
-        labels, wrong_labels = (
-            [[x.label or _NO_CLASS for x in own] for own in side] for side in (right, wrong)
-        )
+        labels, wrong_labels = ([[x.label for x in own] for own in side] for side in (right, wrong))
         model = train_detectors(
             planes,
             boxes,

@@ -6,7 +6,7 @@ import os
 import shutil
 import warnings
 from collections.abc import Callable, Sequence
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, Self
@@ -24,6 +24,7 @@ from .catalogue import ByImage, Catalogue, calibration
 from .counting import Tally, doubts, tally
 from .importing import import_objects
 from .learning import Learned, Lesson, Place, Tool, lessons
+from .renaming import rename_class
 from .results import Results
 from .running import Batch, Caller, Run, directly
 from .store import Store, data_folder, path_key
@@ -182,28 +183,9 @@ class Project:
 
     def rename_class(self, old: str, new: str) -> None:
         """Rename a class in every image. With "" as `old`, name the objects that have none."""
-        batch, by_label = Batch(self), dict(self.thresholds.by_label)
-        if old in by_label:
-            by_label.setdefault(new, by_label.pop(old))
-        classes = [new if name == old else name for name in (*self.classes, old)]
-        settings = {
-            "classes": list(dict.fromkeys(filter(None, classes))),
-            "thresholds": asdict(replace(self.thresholds, by_label=by_label)),
-        }
+        batch = Batch(self)
         try:
-            for key, value in settings.items():
-                batch.assign(partial(self.set_setting, key), self.settings.get(key), value)
-            for name, entry in (self.images.entries | self.images.missing).items():
-                batch.edit(
-                    name, [replace(x, label=new) for x in self.objects[name] if x.label == old]
-                )
-                searched = {
-                    mark: [key, *(new if label == old else label for label in labels)]
-                    for mark, (key, *labels) in entry.searched.items()
-                }
-                if searched != entry.searched:
-                    setter = partial(self.set_entry, entry.id, "searched")
-                    batch.assign(setter, entry.searched, searched)
+            rename_class(batch, old, new)
         finally:
             batch.record("Rename class")
 
@@ -226,10 +208,11 @@ class Project:
         return lessons(judged, self.channels)
 
     def use(self, model: Any) -> None:
-        """Search with a `Finder` or `Detectors` from elsewhere, until there are examples here."""
+        """Search with a `Finder` or `Detectors` from elsewhere, until there is more to learn."""
         learned, batch = Learned.of(model), Batch(self)
+        setter, old = partial(self.set_learned, learned.tool), self.learned.get(learned.tool)
         batch.assign(
-            partial(self.set_learned, learned.tool), self.learned.get(learned.tool), learned
+            setter, old, learned.as_of(self.lessons().get(learned.tool)) if model else None
         )
         batch.record(f"Use a {learned.tool}")
 

@@ -26,6 +26,7 @@ Guesses = Mapping[tuple[int, ...], Sequence[Object]]
 
 # A long film is saved in parts, so that little is lost if the run is stopped.
 SAVE_SECONDS = 5
+BOXED = "object"
 
 
 def directly(function: Callable[[], Any]) -> Any:
@@ -74,7 +75,7 @@ class Batch:
     def record(self, name: str) -> None:
         """Put what has been done in the history."""
         with self.project.history.step(name):
-            for undo, redo in self._steps:
+            for undo, redo in self._steps if self.project.store.is_current else ():
                 self.project.history.record(name, undo, redo)
 
     def _swap(self, image: int | None, out: int, back: int) -> None:
@@ -111,10 +112,11 @@ class Run:
     def learn(self) -> list[Learned]:
         """Train each tool whose lesson has changed, and return all that can search."""
         project = self.project
+        self.call(self._name_boxes)
         lessons, tools = project.lessons(), dict(project.learned)
         for tool in {*lessons, *tools}:
             lesson, last = lessons.get(tool), tools.get(tool)
-            if lesson and (last is None or last.lesson["key"] != lesson.key):
+            if lesson and (last is None or not last.knows(lesson)):
                 new: Learned | None = learn(lesson, project.images, last, self.warn, self.progress)
             elif last and lessons and not lesson and "examples" in last.lesson:
                 new = None  # its examples have gone over to the other tool
@@ -155,6 +157,12 @@ class Run:
         if is_linkable(image := self.project.images[name]):
             linked = link_table(self.project.accepted[name], image, progress=self.progress).objects
             self.call(partial(self._keep_wholes, name, {x.id: x.whole for x in linked}))
+
+    def _name_boxes(self) -> None:
+        """A detector is named after its class, so its examples need one."""
+        lesson = self.project.lessons().get("detector")
+        for (name, _), marks in lesson.marks.items() if lesson else ():
+            self.batch.edit(name, [replace(x, label=BOXED) for x in marks if not x.label])
 
     def _keep_wholes(self, name: str, wholes: Mapping[int, int]) -> None:
         table = [x for x in self.project.objects[name] if wholes.get(x.id, 0) != x.whole]

@@ -80,7 +80,7 @@ class Store:
                 raise
 
     def claim(self) -> None:
-        """Keep other windows and programs from changing the file, until `close`."""
+        """Keep other windows and programs from changing the file."""
         try:
             self._claim.acquire()
         except filelock.Timeout:
@@ -88,11 +88,21 @@ class Store:
                 f"{self.path} is open in another window. Go on there, or close it there first."
             ) from None
 
+    def release(self) -> None:
+        """Take back a `claim`."""
+        with self.threads:
+            self._claim.release(force=True)
+
     def close(self) -> None:
         """Let go of the file."""
         with self.threads:
             self._close()
-            self._claim.release(force=True)
+            self.release()
+
+    @property
+    def is_current(self) -> bool:
+        """Whether it is open, and no other program has changed it since."""
+        return self._close.alive and self.rows("PRAGMA data_version") == [(self._seen,)]
 
     def rows(self, query: str, *values: object) -> list[Row]:
         """Return the rows of a query."""
@@ -110,7 +120,7 @@ class Store:
             try:
                 with self._db:
                     self._db.execute("BEGIN IMMEDIATE")
-                    if self._pragma("data_version") != self._seen:
+                    if not self.is_current:
                         raise InUse(
                             f"{self.path} was changed by another window or program. "
                             "Open it again to go on from there."

@@ -12,7 +12,7 @@ _SHOWN = 1  # napari opens a stack in its middle
 def smear() -> list[LayerData]:
     """Four fields of a drawn blood smear, with a few cells of two kinds boxed in the one shown."""
     random = np.random.default_rng(1)
-    fields, cells = zip(*(_field(random) for _ in range(4)), strict=True)
+    fields, cells = zip(*(smear_field(random) for _ in range(4)), strict=True)
     examples = [
         (kind, centre, radius)
         for wanted, count in (("red cell", 4), ("white cell", 2))
@@ -43,8 +43,11 @@ def glyphs() -> list[LayerData]:
     ]
 
 
-def _field(random: np.random.Generator) -> tuple[np.ndarray, list[tuple[str, np.ndarray, float]]]:
-    image = np.full((480, 640, 3), _GLASS, np.uint8)
+def smear_field(
+    random: np.random.Generator, shape: tuple[int, int] = (480, 640)
+) -> tuple[np.ndarray, list[tuple[str, np.ndarray, float]]]:
+    """Return one field of the smear, and the kind, centre and radius of each cell."""
+    image = np.full((*shape, 3), _GLASS, np.uint8)
     cells: list[tuple[str, np.ndarray, float]] = []
 
     def blob(centre: np.ndarray, radius: float, colour: tuple[int, ...], oval: float = 0.1) -> None:

@@ -108,7 +108,14 @@ def _register(
         Workspace.of(viewer).part(Classes).renamed.connect(view.rename_class)
         if objects.save is None:
             Keeper(objects, partial(_image_of, ref(view)), Workspace.of(viewer).message)
+            viewer.layers.events.removed.connect(_on_removed)
     return view
+
+
+def _on_removed(event: Any) -> None:
+    view = known_view(event.value) if isinstance(event.value, Shapes) else None
+    if view is not None and isinstance(keeper := view.objects.save, Keeper):
+        keeper.release()
 
 
 def _image_of(view: "ref[ShapesView]") -> Image | None:

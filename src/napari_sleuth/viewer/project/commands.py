@@ -36,6 +36,9 @@ def show_project(viewer: ViewerModel, folder: PathLike) -> Job:
     workspace, session, compiled = Workspace.of(viewer), Session.of(viewer), shapes_compiled()
     present = session.project
     is_open = present is not None and Path(folder).resolve() in (present.folder, present.path)
+    if present is not None and is_open and not present.store.is_current:
+        session.close()
+        is_open = False
 
     def work(progress: Progress) -> Project:
         progress("Opening the project", 0, 0)

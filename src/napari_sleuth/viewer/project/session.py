@@ -9,13 +9,16 @@ from psygnal import Signal
 
 from ...images import Image
 from ...objects import Objects
+from ...patches import Detectors
 from ...progress import Progress
 from ...project import Project
+from ..detect.session import Detection
 from ..finding import Finding
 from ..images.display import Display, prepare
 from ..images.reading import PIXEL_SIZE
 from ..images.settings import choose_channels, chosen_channels, set_pixel_size
 from ..jobs import Job, Steps
+from ..layers import default_image
 from ..objects.classes import Classes
 from ..planes import Plane, image_of
 from ..results import Results
@@ -49,6 +52,7 @@ class Session:
     def __init__(self, workspace: Workspace) -> None:
         self._workspace, self._links = workspace, ExitStack()
         self._classes, self._tools = workspace.part(Classes), workspace.part(Tools)
+        self._detection = workspace.part(Detection)
         self.project: Project | None = None
         self.name, self.stage = "", Stage()
         self.reasons: dict[str, str] = {}
@@ -90,6 +94,8 @@ class Session:
             (self._classes.changed, self._on_classes),
             (self._classes.renamed, project.rename_class),
             (self._workspace.history.changed, self._on_history),
+            (self._workspace.viewer.layers.events.removed, self._on_removed),
+            (self._detection.adopted, self._on_detectors),
         ):
             signal.connect(slot)
             self._links.callback(signal.disconnect, slot)
@@ -106,10 +112,16 @@ class Session:
         self._links.close()
         self.stage.clear(self._workspace.viewer)
         self._workspace.history.clear()
-        self._workspace.part(Finding).finder = None
+        self._workspace.part(Finding).finder = self._detection.shared = None
         self.project.close()
         self.project, self.name, self.reasons = None, "", {}
         self.opened.emit()
+
+    def release(self) -> None:
+        """Let another window open the project, until this one shows its next image."""
+        if self.project is not None:
+            self.save_looks()
+            self.project.store.release()
 
     def showing(self, name: str, id: int | None = None) -> Job:
         """Return the job that shows an image, and selects and visits an object of it."""
@@ -160,6 +172,7 @@ class Session:
                     project.set_setting(key, value)
 
     def _show(self, name: str, display: Display, table: Objects) -> Steps:
+        self.required().store.claim()
         tool, stage, results = self.settle(), self.stage, self._workspace.part(Results)
         is_followed = self.table is not None and results.objects is self.table
         before, self._applying = stage.images, True
@@ -168,7 +181,7 @@ class Session:
             next(steps, None)
         finally:
             self._applying = False
-        self.name = name
+        self.name, self._detection.shared = name, stage.view
         for layer in stage.images if stage.images is not before else ():
             layer.events.metadata.connect(self._on_metadata)
             for look in LOOKS:
@@ -223,6 +236,18 @@ class Session:
         else:
             project.channels = None if chosen == list(image.channels) else chosen
 
+    def _on_removed(self, _: object) -> None:
+        """A window that closes says so only by removing its layers."""
+        layers = self._workspace.viewer.layers
+        if not (self._applying or any(layer in layers for layer in self.stage.layers)):
+            self.release()
+
+    def _on_detectors(self, bank: Detectors) -> None:
+        """What Detect learns on the project's image is the project's."""
+        viewer = self._workspace.viewer
+        if self.stage.is_whole(viewer) and default_image(viewer) in self.stage.images:
+            self.required().use(bank)
+
     def _on_look(self, _: object) -> None:
         self.looks_changed.emit()
 
@@ -252,6 +277,8 @@ class Session:
         elif key == "learned":
             learned = project.learned.get("finder")
             self._workspace.part(Finding).finder = learned and learned.model
+            learned = project.learned.get("detector")
+            self._detection.restore(learned and learned.model)
         elif key in ("channels", "pixel sizes"):
             self._apply_settings()
         if key not in ("looks", "shown"):

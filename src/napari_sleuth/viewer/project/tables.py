@@ -19,7 +19,7 @@ def show_summary(viewer: ViewerModel) -> None:
     """Have the results table show a row for each image and class, which opens that image."""
     session = Session.of(viewer)
     project = session.required()
-    Results.of(viewer).show(
+    (results := Results.of(viewer)).show(
         # The column of states says what is left out.
         lambda progress: project.summary(warn=lambda _: None, progress=progress),
         title="Summary",
@@ -27,3 +27,9 @@ def show_summary(viewer: ViewerModel) -> None:
         name=f"{project.folder.name} summary",
         folder=project.folder,
     )
+    sheet = results.sheet
+
+    def refresh(_: str) -> None:
+        results.refresh() if results.sheet is sheet else session.changed.disconnect(refresh)
+
+    session.changed.connect(refresh)

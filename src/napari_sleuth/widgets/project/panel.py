@@ -19,6 +19,7 @@ from ...viewer.project import commands
 from ...viewer.project.guide import next_step
 from ...viewer.project.session import Session
 from ...viewer.project.tables import follow_image, show_summary
+from ...viewer.review.tool import ReviewTool
 from ...viewer.tools import Tools
 from ...viewer.trace.editing import EditTool
 from ...viewer.trace.tracing import TraceTool
@@ -120,10 +121,9 @@ class ProjectPanel(QWidget):
         super().hideEvent(event)
 
     def _make_buttons(self) -> dict:
-        last = commands.last_folder()
         actions: dict[str, tuple[str, str, Callable[[], object]]] = {
             "open": ("Open a folder…", "Start or reopen its project.", self._ask_folder),
-            "last": ("Go on with the last", plain_tooltip(str(last)), partial(self.open, last)),
+            "last": ("", "", lambda: self.open(commands.last_folder())),
             "sample": ("Try the sample", "20 generated images of nuclei.", self._open_sample),
             "folder": ("", "Open another, look for new files, or import.", lambda: None),
             "previous": ("◀", "The previous image (Shift+N, or Page Up).", partial(self.go, -1)),
@@ -143,8 +143,9 @@ class ProjectPanel(QWidget):
         widgets = {name: button(*action, self.moves) for name, action in actions.items()}
         self.buttons: dict[str, QPushButton] = {name: x.native for name, x in widgets.items()}
         self.buttons["trace"] = self.switches.buttons[TraceTool]
-        self.buttons["last"].setVisible(last is not None)
-        self.buttons["folder"].setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
+        self.buttons["review"] = self.switches.buttons[ReviewTool]
+        for name in ("folder", "last"):
+            self.buttons[name].setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
         self.switches.buttons[EditTool].setText("Edit")
         self._menu(
             "folder",
@@ -196,7 +197,7 @@ class ProjectPanel(QWidget):
         for key, name in (keys | {"Y": "approve"}).items():
             self.viewer.bind_key(key, partial(_press, self.buttons[name]), overwrite=True)
             releases.append(partial(self.viewer.bind_key, key, None, overwrite=True))
-        call_when_destroyed(self, releases)
+        call_when_destroyed(self, [*releases, self.session.release])
 
     def _layers(self) -> tuple:
         return self.session.plane().layer, self.session.stage.view and self.session.stage.view.layer
@@ -251,6 +252,9 @@ class ProjectPanel(QWidget):
     def _on_opened(self) -> None:
         project = self.session.project
         self._welcome.setVisible(project is None)
+        self.buttons["last"].setVisible((last := commands.last_folder()) is not None)
+        self.buttons["last"].setText(f"Go on with {last and last.name}".replace("&", "&&"))
+        self.buttons["last"].setToolTip(plain_tooltip(str(last)))
         self._work.setVisible(project is not None)
         self.buttons["folder"].setText(project.folder.name.replace("&", "&&") if project else "")
         self.images.show_project(project)
