@@ -82,9 +82,8 @@ def test_bad_examples_are_named(sample_index, examples, message):
 
 def test_a_wrong_mark_on_a_dim_item_sinks_the_dim_and_spares_the_best_match(rng):
     is_dim = np.arange(120) >= 30
-    index = index_vectors(
-        {"light": clusters(rng, is_dim * 1, 2.5, 16), "shape": rng.normal(size=(120, 6))}
-    )
+    kinds = {"light": is_dim * 1, "shape": rng.integers(4, size=120)}
+    index = index_vectors({name: clusters(rng, kind, 1.0, 8) for name, kind in kinds.items()})
     counts = []
     for query in range(30):
         before = index.search(query, 13)["path"].astype(int).to_numpy()

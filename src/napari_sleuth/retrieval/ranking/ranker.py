@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from ..verifying.inside import Location
 
 REACH = 500
-MARK_GAIN = 1.2
+MARK_GAIN, HINTS = 1.0, 2
 
 
 @dataclass(frozen=True)
@@ -88,11 +88,13 @@ class Ranker:
 
         scores = area.scores([0, *(place[item] for item in right)])
         if len(marked):
-            examples = np.array([0, *(place[item] for item in marked.tolist())])
-            is_right = np.arange(len(examples)) <= len(right)
-            similarities, spreads = self._to_examples(query, marked, items)
+            examples = [0, *(place[item] for item in marked.tolist())]
+            best = [n for n in top(scores, len(examples) + HINTS).tolist() if n not in examples]
+            hints = best[: max(HINTS - len(right), 0)]
+            verdicts = np.repeat([1, -1, 0], [1 + len(right), len(wrong), len(hints)])
+            alike = self._to_examples(query, items[examples[1:] + hints], items)
             fit, weights = marked_scores(
-                similarities, spreads, examples, is_right, weights, area.graph
+                *alike, np.array(examples + hints), verdicts, weights, area.graph
             )
             scores = (scores + 1e-12) * np.exp(MARK_GAIN * (fit - fit.max()))
             scores /= scores.max()

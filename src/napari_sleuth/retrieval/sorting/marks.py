@@ -15,21 +15,23 @@ def marked_scores(
     similarities: np.ndarray,
     spreads: np.ndarray,
     examples: np.ndarray,
-    is_right: np.ndarray,
+    verdicts: np.ndarray,
     weights: np.ndarray,
     graph: sparse.csr_array,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return standard scores of how well items go with the marks, and the features' new weights.
 
-    `similarities` are (features, examples, items), from 0 for usual to 1 for the same.
+    `similarities` are (features, examples, items), from 0 for usual to 1 for the same. A verdict
+    is 1 for right, -1 for wrong, and 0 for a good result that only shows what a wrong one lacks.
     """
-    if 1 < is_right.sum() < len(is_right):
+    if (is_wrong := verdicts < 0).any():
         # Wrong results need not be like each other.
-        classes = np.cumsum(~is_right) * ~is_right
+        classes = np.cumsum(is_wrong) * is_wrong
         learned = separating_weights(list(similarities[..., examples]), classes, spreads)
         weights = TRUST * learned + (1 - TRUST) * weights
     kernel = np.tensordot(weights / spreads / np.sum(weights / spreads), similarities, 1)
+    kernel, examples = kernel[verdicts != 0], examples[verdicts != 0]
     among = kernel[:, examples] + RIDGE * np.eye(len(examples))
-    fit = np.linalg.lstsq(among, np.where(is_right, 1, WRONG), rcond=None)[0]
+    fit = np.linalg.lstsq(among, np.maximum(verdicts[verdicts != 0], WRONG), rcond=None)[0]
     scores = diffuse(graph, fit @ kernel, ONWARD)
     return scores / (scores.std() + 1e-12), weights
