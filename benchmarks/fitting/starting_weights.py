@@ -1,4 +1,4 @@
-"""Learn the finder's starting weights from generated scenes. It takes twenty minutes of one core."""
+"""Learn the finder's starting weights from generated scenes. It takes twenty minutes."""
 
 import argparse
 from pathlib import Path

@@ -13,7 +13,7 @@ from .network import STRIDE
 from .targets import RADIUS
 
 SMALLEST_AREA = 12
-PAGE, PAGE_MARGIN = 768, 64
+PAGE, PAGE_MARGIN = 640, 48
 
 
 class Marks(NamedTuple):
@@ -32,6 +32,7 @@ class Page(NamedTuple):
     examples: np.ndarray
     classes: np.ndarray  # the number of each example's class
     wrong: np.ndarray
+    new: np.ndarray  # for each example and then each wrong mark, whether it is a correction
 
 
 def to_geometries(outlines: Any) -> np.ndarray:
@@ -116,7 +117,8 @@ def to_page(
     present = [np.unique(np.r_[0, labels[labels > 0]]) for labels in painted]
     examples, wrong = map(np.searchsorted, present, painted)
     numbers = [classes.index(marks.classes[label - 1]) for label in present[0][1:]]
-    return Page(pixels, examples.astype(np.int32), np.array(numbers, int), wrong.astype(np.int32))
+    new = np.zeros(len(numbers) + len(present[1]) - 1, bool)
+    return Page(pixels, examples.astype("i4"), np.array(numbers, int), wrong.astype("i4"), new)
 
 
 def evenly(items: Any, most: int) -> Any:

@@ -24,7 +24,7 @@ from .description import Description, describe
 from .examples import to_geometries
 from .exposure import Contrast, Exposure, Resized, Window, measure
 from .outlining import trace, without_overlaps
-from .targets import INSIDE, MAPS, to_maps
+from .targets import DOWN, INSIDE, MAPS, RIGHT, to_maps
 
 TILE = 768  # in resized pixels, as are the margins
 LEAST_MARGIN, MOST_MARGIN = 64, 256
@@ -35,6 +35,7 @@ class Candidates(NamedTuple):
     """The regions of a piece of image that might be objects."""
 
     regions: Regions
+    description: Description
     classes: np.ndarray
     features: np.ndarray
 
@@ -70,7 +71,8 @@ class Finder:
     holes: bool = field(repr=False)
     contrast: Contrast = field(repr=False)
     weights: network.Weights = field(repr=False)
-    examples: tuple[Description, ...] = field(repr=False)  # for each class
+    kinds: tuple[scoring.Kind, ...] = field(repr=False)  # for each class
+    wrong: Description = field(repr=False)
 
     def find(
         self,
@@ -132,7 +134,7 @@ class Finder:
         tile = self._tile(resized, np.array([at, at]), self._margin + 16, tree, False)
         pixels = resized.read(tile.window)
         pixels = self.contrast.apply(pixels, measure([pixels], self.block))
-        outputs = network.predict(self.weights, pixels)
+        outputs = self.outputs(pixels)
         row, column = at - [axis.start for axis in tile.window]
         # The click says that there is an object, so what is left to judge is where it ends.
         near = outputs[max(row - 1, 0) : row + 2, max(column - 1, 0) : column + 2, INSIDE]
@@ -152,24 +154,32 @@ class Finder:
         """Return what `save` writes, which `load_finder` also takes."""
         return storage.pack(self)
 
+    def outputs(self, pixels: np.ndarray) -> np.ndarray:
+        """Return the mean of the network's outputs for some pixels, upright and upside down."""
+        turned = network.predict(self.weights, pixels[::-1, ::-1])[::-1, ::-1]
+        turned[..., DOWN : RIGHT + 1] *= -1
+        return (network.predict(self.weights, pixels) + turned) / 2
+
     def candidates(self, pixels: np.ndarray, maps: np.ndarray) -> Candidates:
         """Return the candidates among some pixels as the network takes them, given its maps."""
-        largest = max(each.shape[:, 0].max() for each in self.examples)
+        largest = max(kind.examples.shape[:, 0].max() for kind in self.kinds)
         regions, votes = propose(maps, LARGEST * np.exp(largest))
         found, classes = describe(regions, pixels, maps), np.zeros(len(votes), int)
         if self.classes[1:]:
             classes = np.argmax([*map(regions.sums, np.moveaxis(maps[..., MAPS:], 2, 0))], axis=0)
         features = [
-            scoring.compare(found.take(classes == number), votes[classes == number], examples)
-            for number, examples in enumerate(self.examples)
+            scoring.compare(found.take(own), votes[own], kind, self.wrong)
+            for number, kind in enumerate(self.kinds)
+            for own in [classes == number]
         ]
         back = np.argsort(np.argsort(classes, kind="stable"))
-        return Candidates(regions, classes, np.concatenate(features)[back])
+        return Candidates(regions, found, classes, np.concatenate(features)[back])
 
     @property
     def _margin(self) -> float:
         """How far round a tile is looked at: the length of the longest example, or more."""
-        squares = max((each.shape[:, 0] + each.shape[:, 2:].sum(1)).max() for each in self.examples)
+        shapes = np.concatenate([kind.examples.shape for kind in self.kinds])
+        squares = (shapes[:, 0] + shapes[:, 2:].sum(axis=1)).max()
         return float(np.clip(np.exp(squares / 2), LEAST_MARGIN, MOST_MARGIN))
 
     def _tile(
@@ -185,7 +195,7 @@ class Finder:
     def _find_in(self, exposure: Exposure, threshold: float, tile: _Tile) -> pd.DataFrame:
         pixels = tile.resized.read(tile.window) if tile.pixels is None else tile.pixels
         pixels = self.contrast.apply(pixels, exposure)
-        maps = to_maps(network.predict(self.weights, pixels))
+        maps = to_maps(self.outputs(pixels))
         candidates = self.candidates(pixels, maps)
         found = self._outline(tile, maps, candidates, candidates.scores, threshold)
         # An object on a seam is kept from both sides, which may not quite agree where it is.

@@ -14,6 +14,7 @@ from ..images import ChannelChoice
 from . import network
 from .description import SHAPE, SUPPORT, Description
 from .exposure import LEAST_BLOCK, MOST_BLOCK, Contrast
+from .scoring import Kind
 from .targets import map_count
 
 if TYPE_CHECKING:
@@ -36,13 +37,15 @@ def pack(finder: "Finder") -> bytes:
         "version": VERSION,
         "channels": finder.channels.to_json(),
         "classes": finder.classes,
-        "examples": [len(each.shape) for each in finder.examples],
+        "examples": [len(kind.examples.shape) for kind in finder.kinds],
+        "wrong": len(finder.wrong.shape),
         "block": finder.block,
         "holes": finder.holes,
     }
     names = network.shapes(len(finder.channels), map_count(len(finder.classes)))
     arrays = [*finder.contrast, *(finder.weights[name] for name in names)]
-    arrays += [part for each in finder.examples for part in each]
+    arrays += [part for kind in finder.kinds for part in (*kind.examples, kind.typical)]
+    arrays += finder.wrong
     with zipfile.ZipFile(file := io.BytesIO(), "w") as archive:
         archive.writestr(zipfile.ZipInfo("header.json"), json.dumps(header))
         numbers = b"".join(array.astype("<f4").tobytes() for array in arrays)
@@ -83,6 +86,7 @@ def _read(archive: zipfile.ZipFile) -> dict[str, Any]:
         and all(isinstance(name, str) for name in classes)
         and 0 < len(set(classes)) == len(classes) == len(counts) <= MOST_CLASSES
         and all(type(count) is int and 0 < count <= MOST_EXAMPLES for count in counts)
+        and header["wrong"] in range(MOST_EXAMPLES + 1)
         and len(channels) <= MOST_CHANNELS
         and type(block) is int
         and LEAST_BLOCK <= block <= MOST_BLOCK,
@@ -103,11 +107,16 @@ def _read(archive: zipfile.ZipFile) -> dict[str, Any]:
     _require(bool((abs(contrast.signs) == 1).all()), "its contrast is not valid")
     shapes = network.shapes(len(channels), map_count(len(classes)))
     weights = {name: take(*shape) for name, shape in shapes.items()}
-    examples = tuple(
-        Description(take(count, SHAPE), take(count, 3 * len(channels)), take(count, SUPPORT))
+    widths = SHAPE, 3 * len(channels), SUPPORT
+    kinds = tuple(
+        Kind(Description(*(take(count, width) for width in widths)), take(2, sum(widths)))
         for count in counts
     )
-    _require(all((abs(each.shape) < 20).all() for each in examples), "its examples are not valid")
+    wrong = Description(*(take(header["wrong"], width) for width in widths))
+    _require(
+        all((abs(kind.examples.shape) < 20).all() and kind.typical[1].min() >= 0 for kind in kinds),
+        "its examples are not valid",
+    )
     _require(used == len(numbers), "its header and its weights disagree")
     return {
         "channels": channels,
@@ -116,7 +125,8 @@ def _read(archive: zipfile.ZipFile) -> dict[str, Any]:
         "holes": bool(header["holes"]),
         "contrast": contrast,
         "weights": weights,
-        "examples": examples,
+        "kinds": kinds,
+        "wrong": wrong,
     }
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import count
 from typing import Any
 
 import numpy as np
@@ -10,21 +11,24 @@ import shapely
 
 from ..images import ChannelChoice, as_plane
 from ..objects import paint
+from ..objects.table import DEFAULT_THRESHOLD
 from ..parallel import one_blas_thread
 from ..progress import Progress, silent, track
 from . import network
-from .candidates import Regions, propose
+from .candidates import Regions, choose, propose
 from .description import Description, describe
 from .examples import Marks, Page, block_for, evenly, read_marks, to_page, windows
 from .exposure import Contrast, Resized, polarity
-from .lessons import practise
 from .model import Finder
-from .scoring import fitted
+from .practice import Survey, practise
+from .scoring import Kind, fitted
 from .storage import MOST_CHANNELS, MOST_CLASSES, MOST_EXAMPLES
-from .targets import MAPS, draw_targets, map_count
+from .targets import INSIDE, MAPS, draw_targets, map_count, to_maps
 
 MOST_PIXELS = 6 * 2**20  # of the resized images that are learned from
-STEPS, MOST_STEPS = 60, 600
+SURVEYED = 300_000  # pixels in which it looks for more to learn from, given three examples
+STEPS, STEPS_AGAIN = (30, 40, 50), (24,)  # in each round, given three examples
+SURE = 0.7  # the share of its finds that it learns from
 
 
 @one_blas_thread()
@@ -79,18 +83,25 @@ def train_finder(
     else:
         start = None
     pages, contrast = _pages(marks, block, names, start, progress)
-    finder = Finder(
-        channels,
-        names,
-        block,
-        bool(shapely.get_num_interior_rings(shapely.get_parts(examples)).sum() > len(examples) / 2),
-        contrast,
-        start.weights if start else _starting_weights(len(channels), len(names)),
-        _describe(pages, names),
-    )
-    steps = min(int(STEPS * max(len(examples) / 3, 1) ** 0.4), MOST_STEPS)
-    weights = practise(finder.weights, pages, len(names), steps // 4 if start else steps, progress)
-    return replace(finder, weights=weights)
+    holes = shapely.get_num_interior_rings(shapely.get_parts(examples)).sum() > len(examples) / 2
+    weights = start.weights if start else _starting_weights(len(channels), len(names))
+    right = Description.joined([_describe(page.examples, page) for page in pages])
+    numbers = np.concatenate([page.classes for page in pages])
+    kinds = [
+        Kind.of(right.take(evenly(np.flatnonzero(numbers == number), MOST_EXAMPLES)))
+        for number in range(len(names))
+    ]
+    mistakes = Description.joined([_describe(page.wrong, page) for page in pages])
+    mistakes = mistakes.take(evenly(np.arange(len(mistakes.shape)), MOST_EXAMPLES))
+    if start:
+        kinds = [
+            new._replace(typical=old.typical) for new, old in zip(kinds, start.kinds, strict=True)
+        ]
+        pages = [_with_corrections(page, start) for page in pages]
+        pages.sort(key=lambda page: not page.new.any())
+    finder = Finder(channels, names, block, bool(holes), contrast, weights, tuple(kinds), mistakes)
+    effort = min(max(len(examples) / 3, 1) ** 0.5, 6)
+    return _learn(finder, pages, effort, start is not None, progress)
 
 
 def outline_objects(image: Any, outlines: Any, *, progress: Progress = silent) -> pd.DataFrame:
@@ -185,21 +196,65 @@ def _pages(
     return pages, contrast
 
 
-def _describe(pages: list[Page], names: Sequence[str]) -> tuple[Description, ...]:
-    """Return the description of each class's examples."""
-    parts = [
-        describe(
-            Regions.of(page.examples, len(page.classes)),
-            page.pixels,
-            np.zeros((*page.examples.shape, MAPS), np.float32),
-        )
-        for page in pages
+def _describe(labels: np.ndarray, page: Page) -> Description:
+    maps = np.zeros((*labels.shape, MAPS), np.float32)
+    return describe(Regions.of(labels, labels.max()), page.pixels, maps)
+
+
+def _with_corrections(page: Page, start: Finder) -> Page:
+    """Note which marks an earlier finder has not seen. Their shapes tell them apart."""
+    seen = np.concatenate([kind.examples.shape for kind in start.kinds]), start.wrong.shape
+    new = [
+        ~np.isclose(_describe(labels, page).shape[:, None], shapes).all(axis=2).any(axis=1)
+        for labels, shapes in zip((page.examples, page.wrong), seen, strict=True)
     ]
-    joined, classes = Description.joined(parts), np.concatenate([page.classes for page in pages])
-    return tuple(
-        joined.take(evenly(np.flatnonzero(classes == number), MOST_EXAMPLES))
-        for number in range(len(names))
+    return page._replace(new=np.concatenate(new))
+
+
+def _learn(
+    finder: Finder, pages: list[Page], effort: float, again: bool, progress: Progress
+) -> Finder:
+    """Take turns at finding objects beside the marks, and at learning from both."""
+    rounds = [round(steps * effort) for steps in (STEPS_AGAIN if again else STEPS)]
+    rng, done = np.random.default_rng(0), count(1)
+    # Until it has learned from a new wrong mark, its surest finds may be wrong in the same way.
+    share = 0 if any(page.new[len(page.classes) :].any() for page in pages) else SURE
+
+    def stepped() -> None:
+        progress("Learning", next(done), sum(rounds))
+
+    for number, steps in enumerate(rounds):
+        surveys: dict[int, Survey] = {}
+        if number or again:
+            finder, surveys = _survey(finder, pages, SURVEYED * effort, share)
+        weights = practise(finder.weights, pages, surveys, len(finder.classes), steps, rng, stepped)
+        finder = replace(finder, weights=weights)
+    return finder
+
+
+def _survey(
+    finder: Finder, pages: list[Page], most: float, share: float
+) -> tuple[Finder, dict[int, Survey]]:
+    """Find the objects of the first pages, and tell the finder how they vary."""
+    surveys, found, scores, classes = {}, [], [], []
+    for at, page in enumerate(pages):
+        maps = to_maps(network.predict(finder.weights, page.pixels))
+        candidates = finder.candidates(page.pixels, maps)
+        chances, marked = candidates.scores, page.examples + page.wrong > 0
+        labels, chosen = choose(candidates.regions, chances, marked, DEFAULT_THRESHOLD)
+        labels[labels > np.ceil(share * len(chosen))] = 0
+        surveys[at] = Survey(maps[..., INSIDE], labels)
+        found.append(candidates.description.take(chosen))
+        scores.append(chances[chosen])
+        classes.append(candidates.classes[chosen])
+        if (most := most - labels.size) <= 0:
+            break
+    kinds = tuple(
+        kind.among(Description.joined(found).take(own), np.concatenate(scores)[own])
+        for number, kind in enumerate(finder.kinds)
+        for own in [np.concatenate(classes) == number]
     )
+    return replace(finder, kinds=kinds), surveys
 
 
 def _starting_weights(channels: int, classes: int) -> network.Weights:
