@@ -22,7 +22,7 @@ from . import (
 def read_planes(folder):
     def act():
         (image,) = sleuth.open_images(folder / "a.ome.tif")
-        return sum(image.plane(position)[:].any() for position in image.positions())
+        return len([image.plane(position)[:].max() for position in image.positions()])
 
     return act
 

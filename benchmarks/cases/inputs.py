@@ -47,10 +47,16 @@ def film(folder, frames):
 
 
 def film_file(folder, frames):
-    """The same as a compressed OME-TIFF with two channels."""
+    """The same as a compressed OME-TIFF with three channels."""
     film(folder, frames)
-    channels = np.load(folder / "image.npy")[:, None].repeat(2, 1)
-    tifffile.imwrite(folder / "a.ome.tif", channels, compression="zlib", metadata={"axes": "TCYX"})
+    channels = np.moveaxis(np.load(folder / "image.npy"), -1, 1).astype(np.uint16)
+    tifffile.imwrite(
+        folder / "a.ome.tif",
+        channels,
+        compression="zlib",
+        photometric="minisblack",
+        metadata={"axes": "TCYX"},
+    )
 
 
 def plate(folder, images):

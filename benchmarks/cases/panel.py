@@ -39,7 +39,7 @@ open_trace, open_detect, open_search = (partial(_open, n) for n in ("Trace", "De
 
 
 def show_image(folder):
-    viewer = stage()
+    viewer = stage(image=outlined(folder)[0][0])  # napari's first layer is slow, whoever adds it
     return lambda: len(sleuth.show_image(viewer, *sleuth.open_images(folder / "a.ome.tif")))
 
 

@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 from itertools import product
 from typing import Any
 
-import dask.array as da
 import numpy as np
 from napari.layers import Image as ImageLayer
 from napari.utils import Colormap
@@ -17,7 +16,7 @@ from ...images.units import METRES, PIXEL
 
 TILE = 1024
 COARSEST_SIDE = 4096
-COLORMAPS = {
+COLORMAPS: dict[tuple[float, ...], str] = {
     (1, 0, 0): "red",
     (0, 1, 0): "green",
     (0, 0, 1): "blue",
@@ -133,7 +132,9 @@ def _resolutions(image: Image) -> list[tuple[int, int]]:
     return [(level, 1) for level in range(last)] + [(last, 2**n) for n in range(halvings + 1)]
 
 
-def _lazy(image: Image, channel: int | None, level: int, stride: int) -> da.Array:
+def _lazy(image: Image, channel: int | None, level: int, stride: int) -> Any:
+    import dask.array as da  # slow to import, and a single plane needs none
+
     planes = _Planes(image, channel, level, stride)
     first = planes.plane((0,) * len(image.axes))
     side = TILE if image.is_slide and not first.in_memory else -1
@@ -164,4 +165,4 @@ class _Planes:
 
 def _colormap(colour: tuple[float, ...]) -> str | Colormap:
     name = "#" + bytes(round(255 * part) for part in colour).hex()
-    return COLORMAPS.get(colour) or Colormap([(0, 0, 0), colour], name=name)  # type: ignore[call-overload]
+    return COLORMAPS.get(colour) or Colormap([(0, 0, 0), colour], name=name)
