@@ -1,6 +1,7 @@
 """Time measuring, painting and outlining 1,000 objects beside scikit-image and OpenCV.
 
-With --export, also time each format on 100 such images.
+With --export, also time each format on 100 such images. With --table, which needs a display, time
+the Results dock on a million rows.
 """
 
 import sys
@@ -9,8 +10,10 @@ from pathlib import Path
 
 import cv2
 import numpy as np
+import pandas as pd
 import shapely
 from measuring import Table, duration, peak_mb, timed
+from qtpy.QtWidgets import QApplication
 from scipy import ndimage
 from skimage import draw
 from skimage.measure import find_contours, regionprops_table
@@ -18,6 +21,8 @@ from skimage.measure import find_contours, regionprops_table
 from napari_sleuth.formats import EXPORTS, export
 from napari_sleuth.images import Image
 from napari_sleuth.objects import Object, from_labels, measure, paint, to_vertices
+from napari_sleuth.viewer.results import Results
+from napari_sleuth.widgets.results import ResultsPanel
 
 SHAPE = (1024, 1280)
 PROPERTIES = [
@@ -58,6 +63,24 @@ def opencv_contour(mask):
     return found[0][:, 0, ::-1]
 
 
+def time_table():
+    application, rng = QApplication([]), np.random.default_rng(0)
+    rows = pd.DataFrame(rng.gamma(5, 20, (10**6, 25))).add_prefix("value ")
+    rows.insert(0, "file", np.repeat([f"{number}.tif" for number in range(2000)], 500))
+    (panel := ResultsPanel(Results())).show()
+    steps = {
+        "Show": lambda: panel.results.show(rows),
+        "Sort numbers": lambda: panel.view.cells.sort(1),
+        "Sort names": lambda: panel.view.cells.sort(0),
+        "Scatter plot": lambda: panel.up.setCurrentIndex(2),
+        "Click a row": lambda: panel.view.pick(3),
+        "Select half": lambda: panel.results.select(rows["value 0"] > 95),
+    }
+    table = Table({"A million rows": 14, "Time": 8})
+    for name, step in steps.items():
+        table.add(name, duration(timed(step)[0] + timed(application.processEvents)[0]))
+
+
 def main():
     objects = nuclei()
     pixels = np.random.default_rng(0).integers(0, 4096, (*SHAPE, 2), np.uint16)
@@ -93,6 +116,8 @@ def main():
             for name, format in EXPORTS.items():
                 seconds, _ = timed(export, Path(folder, name), found, images, name)
                 table.add(format.title, duration(seconds), f"{peak_mb():.0f}")
+    if "--table" in sys.argv:
+        time_table()
 
 
 if __name__ == "__main__":

@@ -80,6 +80,7 @@ FEATURES = {
         "link": (FILM, NO_CLI),
         "fill_labels": (CELLS, NO_CLI),
         "export": (CELLS, NO_CLI),
+        "open_outlines": (CELLS, NO_CLI),
         "measure": (CELLS, NO_CLI),
     },
     "Projects": {

@@ -83,6 +83,12 @@ def export(folder):
     return lambda: sleuth.save_outlines(fresh(folder, "cells.geojson"), shapes, image)
 
 
+def open_outlines(folder):
+    viewer, image, shapes = _traced(folder)
+    sleuth.save_outlines(path := fresh(folder, "cells.geojson"), shapes, image)
+    return lambda: sleuth.open_outlines(viewer, path, image).nshapes
+
+
 def measure(folder):
     _, image, shapes = _traced(folder)
     return lambda: len(sleuth.measure_outlines(shapes, image))

@@ -125,6 +125,18 @@ def export(folder):
     return act
 
 
+def open_outlines(folder):
+    viewer, path = stage("Trace", *outlined(folder)), fresh(folder, "cells.geojson")
+    sleuth.save_outlines(path, viewer.layers.pop(), viewer.layers[0])
+
+    def act():
+        with patch.object(QFileDialog, "getOpenFileName", return_value=(str(path), "")):
+            _press(viewer, "Trace", "Open…")
+        return viewer.layers[-1].nshapes
+
+    return act
+
+
 def measure(folder):
     viewer = stage("Trace", *outlined(folder))
 

@@ -2,6 +2,7 @@ import json
 import weakref
 from collections.abc import Mapping
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -95,6 +96,22 @@ def test_an_export_replaces_the_last_and_nothing_of_the_users(tmp_path):
     with pytest.raises(FileExistsError, match=r"such as empty\.xml"):
         export(folder, FOUND, IMAGES, "voc")
     assert contents(folder) == before
+
+
+def test_a_file_that_windows_holds_open_loses_no_other(tmp_path, monkeypatch):
+    folder, rename = export(tmp_path / "out", {NAMES[0]: AREAS}, IMAGES, "labels"), Path.replace
+
+    def locked(file, target):
+        if target == folder / "classes.csv":
+            raise PermissionError
+        return rename(file, target)
+
+    with monkeypatch.context() as patch, pytest.raises(PermissionError, match=r"classes \(2\)"):
+        patch.setattr(Path, "replace", locked)
+        patch.setattr("napari_sleuth.files.RETRY_SECONDS", [0])
+        export(folder, FOUND | {NAMES[0]: AREAS[:1]}, IMAGES, "labels")
+    assert {"classes (2).csv", "empty.tif", "plate1/A01.tif"} < set(contents(folder))
+    export(folder, FOUND, IMAGES, "labels")
 
 
 def test_tables_have_files_planes_and_units(tmp_path):

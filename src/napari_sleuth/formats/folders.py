@@ -2,14 +2,15 @@
 
 import json
 import re
+import shutil
+import uuid
 import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path, PureWindowsPath
-from tempfile import TemporaryDirectory
 from typing import Any
 
-from ..files import atomic_write, parse_json
+from ..files import atomic_write, move_into_place, parse_json
 from .records import NOTE
 
 MANIFEST = f"{NOTE}.json"
@@ -50,26 +51,16 @@ def exported_folder(folder: Path, pattern: str, note: Mapping[str, Any]) -> Iter
     FileExistsError
         If the folder has files like `pattern` that no export wrote, or that were changed since.
     """
-    ours = _unchanged(folder)
-    _check(folder, {file for file in folder.glob(pattern) if file.name[0] != "."} - ours)
+    alike = {file for file in folder.glob(pattern) if file.name[0] != "."}
+    _check(folder, alike - _unchanged(folder))
     folder.mkdir(exist_ok=True)
-    with TemporaryDirectory(prefix=".", dir=folder) as name:
-        yield (draft := Path(name))
-        files = {
-            x.relative_to(draft).as_posix(): x for x in sorted(draft.rglob("*")) if x.is_file()
-        }
-        ours = _unchanged(folder)  # again, as the user may have edited one meanwhile
-        _check(folder, {folder / name for name in files if (folder / name).exists()} - ours)
-        sums = {name: _checksum(file) for name, file in files.items()}
-        for stale in ours - {folder / name for name in files}:
-            stale.unlink()
-        with atomic_write(folder / MANIFEST) as manifest:
-            manifest.write_text(
-                json.dumps({"version": VERSION, **note, "files": sums}, indent=1, default=str)
-            )
-        for name, file in files.items():
-            (folder / name).parent.mkdir(parents=True, exist_ok=True)
-            file.replace(folder / name)
+    # Not a temporary directory, whose files only their owner could open on Windows.
+    (draft := folder / f".{uuid.uuid4().hex[:8]}").mkdir()
+    try:
+        yield draft
+        _move_in(draft, folder, note)
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)
 
 
 def remove_export(folder: Path, format: str) -> None:
@@ -79,6 +70,26 @@ def remove_export(folder: Path, format: str) -> None:
             file.unlink()
         if not any(folder.iterdir()):
             folder.rmdir()
+
+
+def _move_in(draft: Path, folder: Path, note: Mapping[str, Any]) -> None:
+    files = {x.relative_to(draft).as_posix(): x for x in sorted(draft.rglob("*")) if x.is_file()}
+    targets, ours = {folder / name for name in files}, _unchanged(folder)
+    _check(folder, {target for target in targets if target.exists()} - ours)
+    sums, locked = {name: _checksum(file) for name, file in files.items()}, []
+    for target in sorted(targets | ours):
+        name = target.relative_to(folder).as_posix()
+        try:
+            target.parent.mkdir(parents=True, exist_ok=True)
+            move_into_place(files[name], target) if name in files else target.unlink()
+        except PermissionError as error:  # it is open in Excel, and so stays as it was
+            locked.append(error)
+            sums[name] = _manifest(folder)["files"].get(name)
+    with atomic_write(folder / MANIFEST) as manifest:
+        contents = {"version": VERSION, **note, "files": sums}
+        manifest.write_text(json.dumps(contents, indent=1, default=str))
+    if locked:
+        raise locked[0]
 
 
 def _manifest(folder: Path) -> dict[str, Any]:
