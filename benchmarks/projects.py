@@ -4,6 +4,7 @@
 
 The large project has 2,000 images unless IMAGES says otherwise, and needs 1 GB of disk. Images are
 two-channel OME-TIFFs of 1024² pixels. The first two have 1,000 objects, and the others 500.
+In the second, all are the user's own.
 """
 
 import os
@@ -38,7 +39,8 @@ def write_project(folder, count):
     objects += [Object(disc, maker="finder", score=rng.uniform(0.5, 1)) for disc in discs[3:]]
     with open_project(folder) as project:
         for number, table in enumerate(project.objects.values()):
-            table.apply(table.plan(objects[: 1000 if number < 2 else 500]))
+            own = map(Object, discs) if number == 1 else objects[: 500 if number else 1000]
+            table.apply(table.plan(own))
 
 
 def in_a_script(folder):
@@ -80,7 +82,8 @@ def in_the_window(folder):
         time("Open in the panel", sleuth.show_project, folder)
     sleuth.review(viewer)
     for repeat in range(REPEATS):
-        time("Next image", sleuth.go_to_image, -1 if repeat % 2 else 1)
+        time("Next image, of the user's own objects", sleuth.go_to_image, 1)
+        time("Next image, of found objects", sleuth.go_to_image, -1)
         id = 100 + 10 * repeat
         row, column = session.table[id].geometry.centroid.coords[0]
         time("Split", sleuth.split_objects, [(row - 15, column), (row + 15, column)])

@@ -124,6 +124,13 @@ def test_ten_photos_classified_to_one_coco_file(window, tmp_path, rng, monkeypat
         window.press("open")
     for middle in truth["0.jpg"][:4]:
         window.trace(shapely.Point(middle).buffer(16))
+    window.key("N")  # the live-wire stays on, and takes up the next image
+    window.trace(other := shapely.Point(truth["1.jpg"][0]).buffer(16))
+    assert [x.geometry.hausdorff_distance(other) < 2.5 for x in window.session.table] == [True]
+    window.key("N", SHIFT)
+    window.key("Z", CTRL)
+    assert (window.session.name, len(window.session.table)) == ("1.jpg", 0)
+    window.key("PageUp")
     window.press("review")
     for n, middle in enumerate(truth["0.jpg"][:4]):
         window.click(middle)

@@ -78,6 +78,9 @@ class Machine:
             data[0][:, -1] += 3
             layer.data = data
 
+    def switch_mode(self):
+        self.session.stage.view.layer.mode = str(self.rng.choice(["select", "pan_zoom"]))
+
     def judge(self):
         edits.judge(self.session.table, self.some(), str(self.rng.choice(["right", "wrong"])))
 
@@ -105,7 +108,7 @@ class Machine:
             sleuth.run_project(self.viewer, everywhere=bool(self.rng.integers(2)))
 
     def step(self):
-        moves = ["reopen", "lose_a_layer", *["go", "undo", "undo", "redo"] * 3]
+        moves = ["reopen", "lose_a_layer", "switch_mode", *["go", "undo", "undo", "redo"] * 3]
         changes = ["draw", "run", "judge"] * 3 + ["erase", "move", "classify", "rename", "delete"]
         action, recorded = self.rng.choice([*moves, *changes, "approve", "slide"]), []
         self.project.history.changed.connect(lambda: recorded.append(action))
@@ -129,7 +132,8 @@ class Machine:
 
 
 @pytest.mark.parametrize("seed", [0, 2])
-def test_the_table_the_layers_and_the_file_always_agree(plate, truth, seed):
+def test_the_table_the_layers_and_the_file_always_agree(plate, truth, seed, monkeypatch):
+    monkeypatch.setattr("napari_sleuth.viewer.project.stage.MOST_SHAPES", 2)
     first, second, third, _ = truth
     planes = tifffile.imread(plate / first)
     tifffile.imwrite(plate / second, planes[:, :99], imagej=True, resolution=(2, 2))
@@ -159,6 +163,16 @@ def test_the_next_image_and_the_next_day_keep_the_settings(plate, truth):
             sleuth.show_project(ViewerModel(), plate)
         Session.of(viewer).close()
         project = sleuth.show_project(viewer := ViewerModel(), plate)
+
+
+def test_hundreds_of_the_users_own_objects_all_show_and_can_be_edited(plate):
+    sleuth.show_project(viewer := ViewerModel(), plate)
+    session = Session.of(viewer)
+    session.table.edit([square(n, n) for n in range(120)])
+    layer, overlay = viewer.layers["yours"], session.stage.overlay
+    assert (layer.nshapes, len(overlay.shown)) == (50, 70)
+    layer.mode = "select"
+    assert (layer.nshapes, len(overlay.shown), len(session.table)) == (120, 0, 120)
 
 
 def test_undo_shows_the_image_that_it_changes(plate, truth):

@@ -56,8 +56,9 @@ def show_image(
             if reuse is not None:  # it was typed for another file
                 layer.metadata.pop(PIXEL_SIZE, None)
             layer.data, layer.name = data, name
-            for key, value in display.placement.items():
-                setattr(layer, key, value)
+            if not display.lies_as(layer):
+                for key, value in display.placement.items():
+                    setattr(layer, key, value)
         display.widen_sliders(layers)
         _mark(layers, display)
         return layers

@@ -4,6 +4,7 @@ import sys
 import time
 from collections.abc import Callable
 from concurrent.futures import Future
+from contextlib import suppress
 from functools import cache
 from threading import current_thread, main_thread
 from typing import TYPE_CHECKING, Any
@@ -74,7 +75,12 @@ def main_thread_caller() -> Callable[[Callable[[], object]], object]:
 
     relay = Relay()
     relay.requested.connect(relay.call, Qt.ConnectionType.QueuedConnection)
-    return lambda function: relay.requested.emit(function)
+
+    def call_soon(function: Callable[[], object]) -> None:
+        with suppress(RuntimeError):  # Python is exiting, and Qt has deleted the relay
+            relay.requested.emit(function)
+
+    return call_soon
 
 
 def on_main_thread(viewer: Any) -> Callable[[Callable[[], Any]], Any]:

@@ -12,7 +12,7 @@ from napari.utils import Colormap
 
 from ...images import Image, LazyPlane, intensity_range, upright
 from ...images.colours import channel_colours
-from ...images.units import METRES, PIXEL
+from ...images.units import METRES, PIXEL, unit_symbol
 
 TILE = 1024
 COARSEST_SIDE = 4096
@@ -72,6 +72,15 @@ class Display:
         same_names = not layers[1:] or [layer.name for layer in layers] == self.names
         return (
             len(layers) == len(self.levels) and same_kind and same_names and not self.levels[0][1:]
+        )
+
+    def lies_as(self, layer: ImageLayer) -> bool:
+        """Return whether a layer that `fits` has this placement already."""
+        scale, units, affine, labels = self.placement.values()
+        return (
+            np.array_equal(layer.scale, scale)
+            and np.array_equal(layer.affine.affine_matrix, affine)
+            and (tuple(map(unit_symbol, layer.units)), layer.axis_labels) == (units, labels)
         )
 
     def layers(self) -> list[ImageLayer]:

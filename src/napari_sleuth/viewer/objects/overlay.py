@@ -38,6 +38,8 @@ class Overlay:
         self._workspace = Workspace.of(viewer)
         self._classes = self._workspace.part(Classes)
         self.layer = Vectors(name=name, vector_style="line", opacity=1, **placement(plane.layer))
+        # napari draws 1,024 of them into its thumbnail, which would be half of each change's time.
+        self.layer._max_vectors_thumbnail = 32
         self._owners = np.empty(0, int)
         camera(viewer).events.zoom.connect(self._on_zoom)
         self._classes.changed.connect(self._colour)
@@ -54,16 +56,17 @@ class Overlay:
     def show(self, objects: Objects, grid: Grid) -> None:
         """Show another table, on an image with as many axes."""
         for table, act in ((self.objects, "disconnect"), (objects, "connect")):
-            getattr(table.changed, act)(self._draw)
-            getattr(table.thresholds_changed, act)(self._draw)
+            getattr(table.changed, act)(self.draw)
+            getattr(table.thresholds_changed, act)(self.draw)
             getattr(table.selection_changed, act)(self._colour)
         self.objects, self.grid = objects, grid
         for name in PLACEMENT:
             grid.layer.events[name].connect(self._follow)
         self._follow()
-        self._draw()
+        self.draw()
 
-    def _draw(self) -> None:
+    def draw(self) -> None:
+        """Bring the layer up to date."""
         accepts = self.objects.thresholds.accepts
         shown = [x for x in self.objects if (x.verdict == "wrong" or accepts(x)) and self._shows(x)]
         vectors, owners = [np.empty((0, 2, self.layer.ndim))], [np.empty(0, int)]

@@ -344,7 +344,7 @@ class ShapesView:
             moved = self._read([row.vertices for row in rows], [row.kind for row in rows])
             with self._objects.history.unrecorded():
                 self._commit(Edits({}, {n: rows[n].each.at(x) for n, x in enumerate(moved)}, []))
-        self.draw()
+        self._on_table()
 
     def _on_highlight(self, _: object) -> None:
         if not (self._quiet or self._unsettled) and self.layer.nshapes == len(self._rows):

@@ -1,7 +1,8 @@
 """The project that is open in a viewer, and which of its images is on show."""
 
 import json
-from contextlib import ExitStack, suppress
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from typing import Any
 
 from napari.components import ViewerModel
@@ -25,6 +26,7 @@ from ..results import Results
 from ..review.tool import ReviewTool
 from ..showing import look_at
 from ..tools import Tools
+from ..trace.editing import EditTool
 from ..trace.tool import MouseTool
 from ..workspace import Workspace
 from .stage import LOOKS, Stage
@@ -95,6 +97,7 @@ class Session:
             (self._classes.renamed, project.rename_class),
             (self._workspace.history.changed, self._on_history),
             (self._workspace.viewer.layers.events.removed, self._on_removed),
+            (self._tools.changed, self._on_tool),
             (self._detection.adopted, self._on_detectors),
         ):
             signal.connect(slot)
@@ -173,28 +176,37 @@ class Session:
 
     def _show(self, name: str, display: Display, table: Objects) -> Steps:
         self.required().store.claim()
-        tool, stage, results = self.settle(), self.stage, self._workspace.part(Results)
+        viewer, stage, results = self._workspace.viewer, self.stage, self._workspace.part(Results)
         is_followed = self.table is not None and results.objects is self.table
-        before, self._applying = stage.images, True
-        try:
-            steps = stage.show(self._workspace.viewer, display, table)
-            next(steps, None)
-        finally:
-            self._applying = False
-        self.name, self._detection.shared = name, stage.view
+        tool, before = self._tools.current, stage.images
+        stays = tool is not None and tool.view is stage.view and stage.takes(viewer, display)
+        stopped = None if stays else self.settle()
+        with tool.carried_over() if tool and stays else nullcontext(), self._quietly():
+            view = stage.show(viewer, display, table)
+        self.name, self._detection.shared = name, view
         for layer in stage.images if stage.images is not before else ():
             layer.events.metadata.connect(self._on_metadata)
             for look in LOOKS:
                 layer.events[look].connect(self._on_look)
         self._apply_settings()
-        self.save_looks()
+        self.looks_changed.emit()
         self.shown.emit()
         if is_followed:
-            results.follow_view(stage.view, title=name, folder=self.required().folder)
-        if tool is not None and stage.view is not None:
+            results.follow_view(view, title=name, folder=self.required().folder)
+        if stopped is not None:
             with suppress(ValueError):  # the tool cannot work on this view of it
-                self._tools.start(tool, stage.images[0], stage.view.layer)
-        yield from steps
+                self._tools.start(stopped, stage.images[0], view.layer)
+        self._on_tool()
+        yield from view.drawing()
+
+    @contextmanager
+    def _quietly(self) -> Iterator[None]:
+        """Change the layers, without taking that for the user's doing."""
+        applying, self._applying = self._applying, True
+        try:
+            yield
+        finally:
+            self._applying = applying
 
     def settle(self) -> type[MouseTool] | None:
         """Stop the tool that works on the project, so that what it has begun goes to its image."""
@@ -209,8 +221,8 @@ class Session:
         project, viewer = self.required(), self._workspace.viewer
         if not self.stage.is_whole(viewer):
             return
-        layer, self._applying = self.stage.images[0], True
-        try:
+        layer = self.stage.images[0]
+        with self._quietly():
             image = image_of(viewer, layer)
             chosen = [x for x in project.channels or () if x in image.channels] or image.channels
             if self._chosen(image) != list(chosen):
@@ -218,8 +230,6 @@ class Session:
             size = project.images.given_size(project.images.as_filed(self.name))
             if size or layer.metadata.get(PIXEL_SIZE):
                 set_pixel_size(viewer, *size or (None, ""), layer)
-        finally:
-            self._applying = False
 
     def _chosen(self, image: Image) -> list[str]:
         return [image.channels[n] for n in chosen_channels(self.stage.images[0], image)]
@@ -247,6 +257,10 @@ class Session:
         viewer = self._workspace.viewer
         if self.stage.is_whole(viewer) and default_image(viewer) in self.stage.images:
             self.required().use(bank)
+
+    def _on_tool(self) -> None:
+        if isinstance(tool := self._tools.current, EditTool) and tool.view is self.stage.view:
+            self.stage.make_editable()
 
     def _on_look(self, _: object) -> None:
         self.looks_changed.emit()

@@ -9,10 +9,9 @@ from napari.layers import Image as ImageLayer
 from napari.layers import Layer
 from napari.utils.colormaps import AVAILABLE_COLORMAPS
 
-from ...objects import Object, Objects
+from ...objects import Objects
 from ..images.display import Display
-from ..jobs import Steps
-from ..objects.grid import Grid, copy_placement
+from ..objects.grid import Grid
 from ..objects.overlay import Overlay
 from ..objects.shapes import ShapesView
 from ..objects.targets import FOUND
@@ -21,6 +20,9 @@ from ..planes import Plane
 from ..showing import bring_forward, show_image
 
 LOOKS = ("contrast_limits", "gamma", "visible", "colormap")
+# A Shapes layer takes a millisecond for each shape, so it holds no more until they are edited.
+MOST_SHAPES = 50
+EDITING = ("select", "direct", "vertex_insert", "vertex_remove")
 
 
 class Stage:
@@ -32,6 +34,8 @@ class Stage:
         self.overlay: Overlay | None = None
         # By the channel and the type of its pixels.
         self.looks: dict[str, dict[str, Any]] = {}
+        self._shapes: set[int] = set()
+        self._table, self._is_edited = Objects(), False
 
     @property
     def layers(self) -> list[Layer]:
@@ -42,24 +46,27 @@ class Stage:
         """Return whether it shows an image, and the viewer has all its layers."""
         return self.view is not None and all(layer in viewer.layers for layer in self.layers)
 
-    def show(self, viewer: ViewerModel, display: Display, table: Objects) -> Steps:
-        """Show an image and its table, in the same layers if they can take it."""
-        before = self.is_whole(viewer) and self.images[0].extent.world
-        if before is not False and display.fits(self.images):
-            # A view would take a new pixel size for a move of its objects.
-            self._give(Objects(), Grid.of(Plane.of(self.images[0], viewer=viewer)), overlay=False)
+    def takes(self, viewer: ViewerModel, display: Display) -> bool:
+        """Return whether the layers can show another image without moving."""
+        return (
+            self.is_whole(viewer) and display.fits(self.images) and display.lies_as(self.images[0])
+        )
+
+    def show(self, viewer: ViewerModel, display: Display, table: Objects) -> ShapesView:
+        """Show an image and its table. The user's own objects are left for the view's `drawing`."""
+        before = self.images[0].extent.world if self.is_whole(viewer) else None
+        if self.takes(viewer, display):
             show_image(viewer, display, self.images)
         else:
             self.clear(viewer)
             self._add(viewer, display)
         assert self.view is not None
-        copy_placement(self.images[0], self.view.layer)
         with self.view.deferred():
             self._give(table, Grid.of(Plane.of(self.images[0], viewer=viewer)))
-        if before is False or not np.array_equal(before, self.images[0].extent.world):
+        if not np.array_equal(before, self.images[0].extent.world):  # type: ignore[arg-type]
             viewer.reset_view()
         viewer.layers.selection.active = self.view.layer
-        yield from self.view.drawing()
+        return self.view
 
     def clear(self, viewer: ViewerModel) -> None:
         """Remove the layers, which then no longer change the table."""
@@ -70,6 +77,14 @@ class Stage:
             if layer in viewer.layers:
                 viewer.layers.remove(layer)
         self.images, self.view, self.overlay = [], None, None
+
+    def make_editable(self) -> None:
+        """Put all of the user's own objects in the Shapes layer, however many."""
+        if self.view is not None and self.overlay is not None and not self._is_edited:
+            self._is_edited = True
+            self._share_out()
+            self.overlay.draw()
+            self.view.refresh()
 
     def note_looks(self) -> Mapping[str, Any]:
         """Note the display settings of the image's layers, and return all that are known."""
@@ -88,20 +103,30 @@ class Stage:
                 if name != "colormap" or value in AVAILABLE_COLORMAPS:
                     setattr(layer, name, value)
         plane = Plane.of(self.images[0], viewer=viewer)
-        self.overlay = Overlay(viewer, plane, Objects(), "found", lambda x: not _is_own(x))
-        self.view = new_view(viewer, plane, FOUND, Objects(), shows=_is_own)
+        self.overlay = Overlay(
+            viewer, plane, Objects(), "found", lambda x: x.id not in self._shapes
+        )
+        self.view = new_view(viewer, plane, FOUND, Objects(), shows=lambda x: x.id in self._shapes)
         self.view.layer.name = "yours"
+        self.view.layer.events.mode.connect(self._on_mode)
 
-    def _give(self, table: Objects, grid: Grid, overlay: bool = True) -> None:
+    def _give(self, table: Objects, grid: Grid) -> None:
         assert self.view is not None and self.overlay is not None
+        self._table.changed.disconnect(self._share_out)
+        self._table, self._is_edited = table, self.view.layer.mode in EDITING
+        table.changed.connect(self._share_out, priority=1)
+        self._share_out()
         self.view.show(table, grid)
-        if overlay:
-            self.overlay.show(table, grid)
+        self.overlay.show(table, grid)
+
+    def _share_out(self) -> None:
+        own = [each.id for each in self._table if each.is_example]
+        self._shapes = set(own if self._is_edited else own[-MOST_SHAPES:])
+
+    def _on_mode(self, event: Any) -> None:
+        if str(event.mode) in EDITING:
+            self.make_editable()
 
     def _kind(self, layer: ImageLayer) -> str:
         name = layer.name if self.images[1:] else "RGB" * layer.rgb
         return f"{name} {layer.dtype}"
-
-
-def _is_own(each: Object) -> bool:
-    return each.is_example

@@ -3,7 +3,7 @@
 import logging
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from functools import partial
 from typing import Any
 
@@ -85,8 +85,10 @@ class MouseTool(ABC):
         for emitter in (target.events.mode, viewer.layers.selection.events.changed):
             self.listen(emitter, self._on_attention)
         self.listen(viewer.layers.events.removed, self._on_attention)
-        for name in ("data", *PLACEMENT):
+        for name in PLACEMENT:
             self.listen(image.events[name], lambda _: self.end())
+        self._carried_over = False
+        self.listen(image.events.data, lambda _: self._carried_over or self.end())
 
     @property
     def target(self) -> Shapes:
@@ -117,6 +119,17 @@ class MouseTool(ABC):
     def wait(self) -> None:
         """Block until every gesture so far has had its effect."""
         self._worker.wait()
+
+    @contextmanager
+    def carried_over(self) -> Iterator[None]:
+        """Stay on while the layers take another image and table: restarting is slow."""
+        self._interrupt()
+        self.wait()
+        self._carried_over = True
+        try:
+            yield
+        finally:
+            self._carried_over = False
 
     def stop(self) -> None:
         """Turn the tool off. Accepted work is kept."""

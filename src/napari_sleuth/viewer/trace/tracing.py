@@ -1,6 +1,7 @@
 """The tracing tool: click to anchor, and the wire follows the cursor."""
 
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -36,6 +37,13 @@ class TraceTool(MouseTool):
         """Go on with other settings, from the last anchor."""
         super().configure(settings)
         self._act(lambda _: self._draft.configure(settings))
+
+    @contextmanager
+    def carried_over(self) -> Iterator[None]:
+        with super().carried_over():
+            yield
+        if self._plane is not None:
+            self._draft = Draft(self._plane, self._settings)
 
     def finish(self, may_close: bool = True, straight: bool = False) -> None:
         """Finish the contour at its last anchor, as Enter does."""
