@@ -20,7 +20,9 @@ demo: $(VENV)/.installed
 		$(XVFB) $(BIN)/python -m napari_sleuth.demo --screenshot demo.png; \
 	fi
 
+# ImageJ reads our ROIs in the tests, and writes some for us.
 test: $(VENV)/.installed
+	@sh .ci/system-packages $(PYTHON) "libij-java default-jdk-headless"
 	$(XVFB) $(BIN)/python -m pytest $(ARGS)
 
 # pip, unlike uv, follows the user's own settings to a CPU build of torch.

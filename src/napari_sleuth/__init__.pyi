@@ -46,10 +46,10 @@ from .viewer.detect.learning import retrain as retrain
 from .viewer.detect.learning import train_from_shapes as train_from_shapes
 from .viewer.detect.overlays import show_heat_map as show_heat_map
 from .viewer.detect.overlays import show_patch as show_patch
-from .viewer.finding import import_labels as import_labels
-from .viewer.finding import open_finder as open_finder
-from .viewer.finding import outline_rest as outline_rest
-from .viewer.finding import save_finder as save_finder
+from .viewer.finding.commands import import_labels as import_labels
+from .viewer.finding.commands import open_finder as open_finder
+from .viewer.finding.commands import outline_rest as outline_rest
+from .viewer.finding.commands import save_finder as save_finder
 from .viewer.images.settings import choose_channels as choose_channels
 from .viewer.images.settings import set_pixel_size as set_pixel_size
 from .viewer.objects.measuring import fill_labels as fill_labels

@@ -12,15 +12,13 @@ from typing import Any, Literal
 
 from ..finder import load_finder, train_finder
 from ..images import Channels, Image, LazyPlane
-from ..objects import Object, from_boxes, from_vertices, to_boxes
+from ..objects import Object, from_boxes, to_boxes
+from ..objects.guesses import LOWEST_SCORE, outlined
 from ..patches import load_detectors, train_detectors
 from ..progress import Progress, silent
 
 Tool = Literal["finder", "detector"]
 Place = tuple[str, tuple[int, ...]]
-
-# Guesses are kept down to this score, so that a slider or a click can bring them in.
-LOWEST_SCORE = 0.2
 
 
 @dataclass(frozen=True)
@@ -103,15 +101,15 @@ class Learned:
         if self.tool == "finder":
             known = [each for each in known if each.kind != "rectangle"]
             table = self.model.find(plane, threshold=LOWEST_SCORE, known=known, progress=progress)
-            kind, labels = "polygon", table["class"]
-            shapes = [from_vertices(outline) for outline in table["outline"]]
-        else:
-            table = self.model.detect(plane, LOWEST_SCORE, progress=progress)
-            kind, labels = "rectangle", table["detector"]
-            shapes = list(from_boxes(table[["top", "left", "bottom", "right"]]))
+            return outlined(table, plane=plane.position)
+        table = self.model.detect(plane, LOWEST_SCORE, progress=progress)
+        labels = table["detector"]
+        boxes = from_boxes(table[["top", "left", "bottom", "right"]])
         return [
-            Object(shape, plane.position, kind=kind, label=label, score=score, maker=self.tool)
-            for shape, label, score in zip(shapes, labels, table["score"], strict=True)
+            Object(
+                box, plane.position, kind="rectangle", label=label, score=score, maker="detector"
+            )
+            for box, label, score in zip(boxes, labels, table["score"], strict=True)
         ]
 
 

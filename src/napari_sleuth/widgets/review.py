@@ -13,6 +13,7 @@ from qtpy.QtWidgets import QInputDialog
 from superqt import QDoubleRangeSlider
 
 from ..objects import Object, Objects, Thresholds
+from ..objects.guesses import LOWEST_SCORE
 from ..viewer.jobs import counted
 from ..viewer.objects.classes import UNCLASSED, Classes
 from ..viewer.review import edits
@@ -21,7 +22,6 @@ from .controls import button, chooser, column, field, row
 from .docks import connect_while_open
 from .jobs import JobRunner
 
-LOWEST_SCORE = 0.2
 SETTLE_MS = 60
 
 

@@ -68,7 +68,7 @@ def edits_of(
                 k: v for k, v in new.items() if k != "score" and repr(v) != repr(old.get(k))
             }:
                 each = put.get(n, rows[n].each)
-                vouched = {"verdict": "right"} if each.is_guess and "label" in fields else {}
+                vouched: dict = {"verdict": "right"} if each.is_guess and "label" in fields else {}
                 put[n] = replace(each, **vouched | fields)
     kept = {n: rows[at].each for n, at in enumerate(origins) if at is not None}
     return Edits(kept, put, [rows[n].each.id for n in {*range(len(rows))} - {*origins}])

@@ -64,7 +64,7 @@ def from_features(row: Mapping[str, Any], names: Mapping[str, str]) -> dict[str,
     """Return the fields of an object that a row of features gives."""
     given = {name: value for name, value in row.items() if np.ndim(value) or pd.notna(value)}
     ours = {field: given.pop(name) for field, name in names.items() if name in given}
-    fields = {"label": str(ours.get("label", "")).strip(), "properties": given}
+    fields: dict[str, Any] = {"label": str(ours.get("label", "")).strip(), "properties": given}
     if ours.get("verdict") in ("", "right", "wrong"):
         fields["verdict"] = ours["verdict"]
     if isinstance(score := ours.get("score"), float):

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 import shapely
@@ -25,7 +25,8 @@ def copy_placement(source: Layer, target: Layer) -> None:
             setattr(target, name, value)
 
 
-class Slice(NamedTuple):
+@dataclass(frozen=True)
+class Slice:
     """Two axes of a layer, and a position on all of them that is 0 on those two."""
 
     axes: tuple[int, int]
@@ -99,7 +100,7 @@ class Grid:
         groups = defaultdict(list)
         for each in objects:
             groups[each.across or self.axes, each.plane, each.channel].append(each)
-        slices = defaultdict(list)
+        slices = defaultdict[Slice, list[Object]](list)
         for (axes, position, channel), members in groups.items():
             if self.home is None:
                 rest = iter(position)
@@ -136,13 +137,13 @@ class Grid:
 
     def in_units(self, objects: Sequence[Object]) -> np.ndarray:
         """Return each object's geometry, stretched so that its length and area are true."""
-        steps, stretched = linear_map(self.layer), {}
+        steps, stretched = linear_map(self.layer), dict[Object, Any]()
         for where, members in self.slices(objects).items():
             sides = steps[list(where.axes)]
             if self.home is not None:
                 sizes = self.plane(where).image.pixel_size / np.linalg.norm(sides, axis=1)
                 sides = sides * sizes[:, None]
-            flat = np.linalg.qr(sides.T, mode="r").T
+            flat = np.linalg.cholesky(sides @ sides.T)
             geometries = [each.geometry for each in members]
             stretched |= zip(members, shapely.transform(geometries, flat.__rmatmul__), strict=True)
         return np.array([stretched[each] for each in objects], object)

@@ -230,8 +230,7 @@ class LabelsView:
                 # What is left of an edge that ran between the centres of pixels.
                 parts = parts[~shapely.is_empty(shapely.buffer(parts, -0.4))]
                 if len(parts):
-                    drawn = {"kind": "polygon", "vertices": None, "anchors": (), "maker": "user"}
-                    put.append(replace(each, geometry=shapely.union_all(parts), **drawn))
+                    put.append(each.redrawn(shapely.union_all(parts)))
                 elif each.id:
                     gone.append(each.id)
         if not put and not gone:

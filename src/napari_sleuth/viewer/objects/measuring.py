@@ -91,7 +91,7 @@ def measuring(shapes: Shapes, image: ImageLayer | None) -> Job:
     centres = np.empty((len(objects), grid.layer.ndim))
     for where, members in slices.items():
         points = shapely.get_coordinates(shapely.centroid([each.geometry for each in members]))
-        centres[[*map(number.get, members)]] = grid.to_world(where.to_data(points))
+        centres[[number[each] for each in members]] = grid.to_world(where.to_data(points))
     planes = {where: grid.plane(where) for where in slices if image is not None}
     images = {
         where: (plane.image, plane.channels[0])
@@ -104,7 +104,7 @@ def measuring(shapes: Shapes, image: ImageLayer | None) -> Job:
         for where in track(list(images), "Measuring", progress):
             members, report = slices[where], silent if len(images) > 1 else progress
             rows = _inside(members, *images[where], report)
-            inside.append(rows.set_axis([*map(number.get, members)]))
+            inside.append(rows.set_axis([number[each] for each in members]))
         added = pd.concat([*inside, pd.DataFrame(index=table.index[:0])]).reindex(table.index)
         added = added.join(pd.DataFrame(centres).add_prefix("centre_"))
         # What is not a measurement goes last.

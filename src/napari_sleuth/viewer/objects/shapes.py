@@ -63,6 +63,7 @@ class ShapesView:
         self._viewer = ref(viewer) if viewer is not None else lambda: None
         self._names, self._by_hand = column_names(layer, columns), dict(by_hand or {})
         self._rows: list[Row] = []
+        self._styles: dict[int, Any] = {}
         self._features, self._relation = layer.features.copy(), self._relate()
         self._quiet = self._deferred = self._unsettled = False
         # The layer keeps its view alive, and not the other way round.
@@ -294,7 +295,7 @@ class ShapesView:
 
     def _listen(self, on: bool = True) -> None:
         table = self._objects
-        self._styles: dict[int, Any] = {}
+        self._styles = {}
         for signal, slot in (
             (table.changed, self._on_table),
             (table.thresholds_changed, self._on_table),

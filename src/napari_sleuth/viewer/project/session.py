@@ -14,7 +14,7 @@ from ...patches import Detectors
 from ...progress import Progress
 from ...project import Project
 from ..detect.session import Detection
-from ..finding import Finding
+from ..finding.model import Finding
 from ..images.display import Display, prepare
 from ..images.reading import PIXEL_SIZE
 from ..images.settings import choose_channels, chosen_channels, set_pixel_size

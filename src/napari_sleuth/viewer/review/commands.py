@@ -10,7 +10,7 @@ from napari.layers import Shapes
 from numpy.typing import ArrayLike
 
 from ...objects import Objects
-from ..finding import Finding
+from ..finding.model import Finding
 from ..objects.targets import with_objects
 from ..tools import Tools
 from ..trace.contours import objects_on

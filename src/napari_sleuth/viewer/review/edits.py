@@ -9,14 +9,11 @@ import shapely
 
 from ...images import LazyPlane
 from ...objects import Object, Objects, from_boxes, merge, to_boxes
-from ..finding import guesses
+from ...objects.guesses import outlined
 from .cutting import pieces
 
 if TYPE_CHECKING:
     from ...finder import Finder
-
-# Of an object whose outline the user has changed.
-_REDRAWN = {"vertices": None, "anchors": (), "maker": "user", "verdict": ""}
 
 
 def under(objects: Sequence[Object], point: np.ndarray, reach: float = 0) -> Object | None:
@@ -48,7 +45,7 @@ def missed(
         return Object(box, pixels.position, kind="rectangle", label=like.label, verdict="right")
     if finder is None:
         raise ValueError("Nothing has been learned yet. Trace it, or press Outline the rest first.")
-    found = guesses(finder.outline_at(pixels, point, known=accepted), plane=pixels.position)
+    found = outlined(finder.outline_at(pixels, point, known=accepted), plane=pixels.position)
     if not found:
         raise ValueError("There is nothing like your examples here. Trace it, and it will learn.")
     return replace(found[0], verdict="right")
@@ -76,7 +73,7 @@ def merged(table: Objects, ids: Iterable[int]) -> Object:
         raise ValueError("Select two or more objects to merge. Shift+click adds one.")
     if len({(each.plane, each.across) for each in parts}) > 1:
         raise ValueError("These objects are on different slices. Join them instead.")
-    whole = _redrawn(parts[0], merge([each.geometry for each in parts]))
+    whole = parts[0].redrawn(merge([each.geometry for each in parts]))
     return table.edit([whole], [each.id for each in parts], "Merge")[0]
 
 
@@ -86,12 +83,7 @@ def cut(objects: Sequence[Object], stroke: np.ndarray, pixels: LazyPlane) -> lis
     for each in (each for each in objects if each.geometry.intersects(line)):
         largest, *rest = pieces(each.geometry, line, pixels)
         new = replace(each, id=0, whole=0, joins=(), cuts=())
-        result += [_redrawn(each, largest), *(_redrawn(new, x) for x in rest)] if rest else []
+        result += [each.redrawn(largest), *(new.redrawn(x) for x in rest)] if rest else []
     if not result:
         raise ValueError("To split an object, drag right across it.")
     return result
-
-
-def _redrawn(each: Object, geometry: shapely.Geometry) -> Object:
-    kind = "polygon" if each.closed else "path"
-    return replace(each, geometry=geometry, kind=kind, **_REDRAWN)

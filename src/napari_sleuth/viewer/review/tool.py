@@ -10,7 +10,7 @@ import shapely
 from napari.layers import Shapes
 
 from ...objects import Object
-from ..finding import Finding
+from ..finding.model import Finding
 from ..jobs import Job
 from ..objects.classes import Classes
 from ..planes import Plane
@@ -46,7 +46,7 @@ class ReviewTool(MouseTool):
     def _keys(self) -> dict[Any, Callable[[], object]]:
         classes = {str(key): partial(self._classify, key) for key in range(10)}
         return classes | {
-            "A": lambda: self._last_pointer and self._add(self._last_pointer),
+            "A": lambda: self._add(self._last_pointer) if self._last_pointer else None,
             "W": lambda: edits.judge(self.view.objects, self._meant(), "wrong"),
             "R": lambda: edits.judge(self.view.objects, self._meant(), "right"),
             "M": lambda: edits.merged(self.view.objects, self.view.objects.selected),
@@ -159,7 +159,7 @@ class ReviewTool(MouseTool):
     def _meant(self) -> frozenset[int]:
         """Return the object under the cursor, or the selected ones if it is one of them or none."""
         selected = self.view.objects.selected
-        each = self._last_pointer and self._under(self._last_pointer)
+        each = self._under(self._last_pointer) if self._last_pointer else None
         if each is not None and each.id not in selected:
             return frozenset([each.id])
         if not selected:

@@ -2,7 +2,7 @@
 
 import logging
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from functools import partial
 from typing import Any
@@ -75,7 +75,7 @@ class MouseTool(ABC):
         self._borrowed = ExitStack()
         self._borrow_mouse()
         keys = {UNDO_KEY: partial(self._travel, undo), REDO_KEY: partial(self._travel, redo)}
-        for key, action in (keys | self._keys()).items():
+        for key, action in {**keys, **self._keys()}.items():
             previous = target.keymap.get(coerce_keybinding(key))
             target.bind_key(key, lambda _, act=action: self._attempt(act), overwrite=True)
             self._borrowed.callback(target.bind_key, key, previous, overwrite=True)
@@ -151,7 +151,7 @@ class MouseTool(ABC):
         self._borrowed.callback(emitter.disconnect, callback)
 
     @abstractmethod
-    def _keys(self) -> dict[str, Callable[[], None]]: ...
+    def _keys(self) -> Mapping[Any, Callable[[], object]]: ...
 
     @abstractmethod
     def _on_move(self, pointer: Pointer) -> None: ...

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 from napari.layers import Image, Shapes
 
-from ...viewer.finding import open_finder, outline_rest, save_finder
+from ...viewer.finding.commands import open_finder, outline_rest, save_finder
 from ...viewer.jobs import Job, counted
 from ...viewer.objects.measuring import fill_labels
 from ...viewer.objects.targets import with_objects

@@ -118,7 +118,7 @@ class TracePanel(QWidget):
                     box.value = value
         image, view = form.image.value, self.target and known_view(self.target)
         self.outline_actions.show_for({} if image is None else image_of(self.viewer, image).axes)
-        self.review.show(view and view.objects)
+        self.review.show(view.objects if view else None)
         form.channels.refresh()
 
     def _on_image(self) -> None:
