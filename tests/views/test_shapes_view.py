@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule
 from napari.components import ViewerModel
 from skimage import draw
+from skimage.measure import regionprops
 
 from napari_sleuth import (
     fill_labels,
@@ -229,7 +230,20 @@ def test_labels_come_back_from_objects_exactly():
     viewer = ViewerModel()
     viewer.add_image(np.zeros(masks.shape))
     filled = fill_labels(viewer, import_labels(viewer, viewer.add_labels(masks))).data
+    viewer.dims.ndisplay = 3
+    assert fill_labels(viewer, viewer.layers[2]).data is filled
     assert len({*zip(masks.flat, filled.flat, strict=True)}) == len(np.unique(filled)) == 3
+
+
+def test_a_labels_layer_measures_as_in_scikit_image(rng):
+    viewer, image, _ = staged(data=rng.random((100, 100)), scale=(2, 2))
+    masks = np.zeros((100, 100), int)
+    masks[draw.ellipse(30, 30, 9, 20)], masks[60:, 90:] = 7, 3
+    table = measure_outlines(viewer.add_labels(masks, scale=(2, 2)), image).set_index("label_id")
+    for region in regionprops(masks, image.data, spacing=2):
+        expected = region.area, region.intensity_mean, *region.centroid
+        row = table.loc[region.label, ["area", "mean", "centre_0", "centre_1"]]
+        assert row.tolist() == pytest.approx(expected)
 
 
 def test_the_overlay_draws_each_edge_where_it_lies():

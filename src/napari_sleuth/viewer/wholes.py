@@ -42,7 +42,7 @@ def join_objects(
     viewer: ViewerModel, ids: Iterable[int] | None = None, shapes: Shapes | None = None
 ) -> Job:
     """Say that outlines on different planes, by default the selected, are one object."""
-    view = with_objects(viewer, None, shapes)[1]
+    view = with_objects(viewer, None, shapes, any_plane=True)[1]
     chosen = [view.objects[id] for id in sorted(view.objects.selected if ids is None else ids)]
     chosen.sort(key=lambda each: each.plane)
     pairs = [(a, b) for a, b in combinations(chosen, 2) if a.plane != b.plane]
@@ -56,7 +56,7 @@ def cut_objects(
     viewer: ViewerModel, ids: Iterable[int] | None = None, shapes: Shapes | None = None
 ) -> Job:
     """Say that some outlines, by default the selected, each begin a new object."""
-    view = with_objects(viewer, None, shapes)[1]
+    view = with_objects(viewer, None, shapes, any_plane=True)[1]
     table, pairs = view.objects, []
     for each in (table[id] for id in (table.selected if ids is None else ids)):
         before = [x for x in table.accepted() if x.number == each.number and x.plane < each.plane]
@@ -113,7 +113,7 @@ def show_whole(view: ShapesView, number: int) -> None:
 
 
 def _along(viewer: ViewerModel, shapes: Shapes | None, axis: Axis) -> ShapesView:
-    view = with_objects(viewer, None, shapes)[1]
+    view = with_objects(viewer, None, shapes, any_plane=True)[1]
     if axis is not None:
         view.layer.metadata[ALONG] = axis
     return view

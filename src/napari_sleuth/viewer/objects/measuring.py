@@ -8,7 +8,7 @@ import pandas as pd
 import shapely
 from napari.components import ViewerModel
 from napari.layers import Image as ImageLayer
-from napari.layers import Labels, Shapes
+from napari.layers import Labels, Layer, Shapes
 from pint import get_application_registry
 
 from ...images import Image
@@ -21,6 +21,7 @@ from ..window import current_viewer
 from ..workspace import Workspace
 from .features import OUTLINES, column_names, to_features
 from .grid import Grid
+from .importing import labelled_objects
 from .labels import LabelsView, new_labels
 from .shapes import ShapesView
 from .targets import with_objects
@@ -41,7 +42,7 @@ def fill_labels(
     By default the layer is the one named after the shapes, made on the grid of `image` if need be.
     From then on it follows the shapes, and they follow its brush. Returns the Labels layer.
     """
-    plane, view = with_objects(viewer, image, shapes)
+    plane, view = with_objects(viewer, image, shapes, any_plane=True)
     name = f"{view.layer.name} labels"
     named = (layer for layer in own_layers(viewer, Labels) if layer.name == name)
     layer = unwrap(next(named, None) if labels is None else labels)
@@ -67,10 +68,11 @@ def labels_view(layer: Labels, source: ShapesView) -> LabelsView:
     return view
 
 
-def measure_outlines(shapes: Shapes, image: ImageLayer | None = None) -> pd.DataFrame:
+def measure_outlines(shapes: Shapes | Labels, image: ImageLayer | None = None) -> pd.DataFrame:
     """Return one row for each outline: its features, where it is, and the image's values in it.
 
-    Outlines that are marked wrong are left out.
+    Outlines that are marked wrong are left out. A Labels layer gets a row for each label on each
+    slice, with the label as its `label_id`.
 
     Returns
     -------
@@ -81,11 +83,16 @@ def measure_outlines(shapes: Shapes, image: ImageLayer | None = None) -> pd.Data
     return measuring(shapes, image).run()
 
 
-def measuring(shapes: Shapes, image: ImageLayer | None) -> Job:
+def measuring(shapes: Shapes | Labels, image: ImageLayer | None) -> Job:
     """Return `measure_outlines` as a job."""
-    grid, objects = on_image(shapes, image)
-    names = column_names(shapes, OUTLINES)
-    table = to_features(objects, grid, names, shapes.features)
+    if isinstance(unwrap(shapes), Labels):
+        grid = Grid.of(unwrap(shapes) if image is None else Plane.of(image, None, _viewer(image)))
+        objects = labelled_objects(unwrap(shapes), grid, np.zeros(grid.layer.ndim))(silent)
+        names, features = OUTLINES, pd.DataFrame()
+    else:
+        grid, objects = on_image(shapes, image)
+        names, features = column_names(shapes, OUTLINES), shapes.features
+    table = to_features(objects, grid, names, features)
     slices, number = grid.slices(objects), {each: n for n, each in enumerate(objects)}
     table["unit"] = _unit(grid)
     centres = np.empty((len(objects), grid.layer.ndim))
@@ -119,9 +126,7 @@ def on_image(shapes: Shapes, image: ImageLayer | None) -> tuple[Grid, list[Objec
     """Return a layer's accepted objects in the order of its rows, on an image's grid if given."""
     shapes, image = unwrap(shapes), unwrap(image)
     known = known_view(shapes)
-    viewer = known and known.viewer
-    for other in (current_viewer(), *Workspace.viewers()):
-        viewer = other if viewer is None and other and shapes in other.layers else viewer
+    viewer = (known and known.viewer) or _viewer(shapes)
     plane = None if image is None else Plane.of(image, viewer=viewer)
     if plane is not None and known and is_on(known, image):
         plane = Plane.of(image, known.grid.axes, viewer)
@@ -133,6 +138,12 @@ def on_image(shapes: Shapes, image: ImageLayer | None) -> tuple[Grid, list[Objec
     grid, kinds = Grid.of(plane), [each.kind for each in objects]
     moved = grid.read(view.grid.write(objects, shapes, view.world), kinds, shapes, view.world)
     return grid, [each.at(there) for each, there in zip(objects, moved, strict=True)]
+
+
+def _viewer(layer: Layer) -> ViewerModel | None:
+    """Return the viewer that has a layer, if a window or a tool has made it known."""
+    viewers = filter(None, (current_viewer(), *Workspace.viewers()))
+    return next((viewer for viewer in viewers if unwrap(layer) in viewer.layers), None)
 
 
 def _inside(objects: list[Object], image: Image, shown: str, progress: Progress) -> pd.DataFrame:

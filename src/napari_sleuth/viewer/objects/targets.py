@@ -25,22 +25,27 @@ def default_target(viewer: ViewerModel, image: ImageLayer) -> Shapes | None:
 
 
 def chosen(
-    viewer: ViewerModel, image: ImageLayer | None, shapes: Shapes | None
+    viewer: ViewerModel, image: ImageLayer | None, shapes: Shapes | None, any_plane: bool = False
 ) -> tuple[Plane, ShapesView | None]:
-    """Return the displayed plane, and the view of the given or default Shapes layer, if any."""
+    """Return the displayed plane, and the view of the given or default Shapes layer, if any.
+
+    With `any_plane`, the first will do while the viewer shows 3-D.
+    """
     view = None if shapes is None else known_view(shapes)
     if image is None and view is not None and view.grid.home and view.grid.layer in viewer.layers:
         image = view.grid.layer
-    plane = Plane.displayed(viewer, unwrap(default_image(viewer) if image is None else image))
+    image = unwrap(default_image(viewer) if image is None else image)
+    is_solid = any_plane and viewer.dims.ndisplay == 3
+    plane = Plane.of(image, viewer=viewer) if is_solid else Plane.displayed(viewer, image)
     shapes = default_target(viewer, plane.layer) if shapes is None else shapes
     return plane, None if shapes is None else view_of(shapes, plane, viewer)
 
 
 def with_objects(
-    viewer: ViewerModel, image: ImageLayer | None, shapes: Shapes | None
+    viewer: ViewerModel, image: ImageLayer | None, shapes: Shapes | None, any_plane: bool = False
 ) -> tuple[Plane, ShapesView]:
     """Return what `chosen` does, or raise an error if there are no objects."""
-    plane, view = chosen(viewer, image, shapes)
+    plane, view = chosen(viewer, image, shapes, any_plane)
     if view is None or not len(view.objects):
         raise ValueError("There are no outlines yet. Press Trace and outline an object.")
     return plane, view

@@ -57,12 +57,13 @@ def view_of(
     if plane is not None and layer.metadata.pop(IN_PIXELS, False) and layer.ndim <= plane.ndim:
         for name in ("scale", "translate", "units"):
             setattr(layer, name, getattr(plane.layer, name)[-layer.ndim :])
-    if plane is not None and (view.grid.home is None or not len(view.objects)):
-        if view.viewer is None and viewer is not None:
-            view.objects.history = Workspace.of(viewer).history
-        if view.grid.home is None or not is_on(view, plane.layer):
-            view.show(view.objects, grid, viewer)
-            _follow(view)
+    if view.viewer is None and viewer is not None:
+        view.show(view.objects, view.grid, viewer)
+        _join(view, viewer)
+    is_free = view.grid.home is None or not len(view.objects)
+    if plane is not None and is_free and not is_on(view, plane.layer):
+        view.show(view.objects, grid)
+        _follow(view)
     return view
 
 
@@ -98,18 +99,23 @@ def _register(
     viewer: ViewerModel | None,
     options: dict[str, Any],
 ) -> ShapesView:
-    if objects is None:
-        objects = Objects(history=None if viewer is None else Workspace.of(viewer).history)
-    view = ShapesView(layer, grid, objects, viewer, **options)
+    view = ShapesView(layer, grid, Objects() if objects is None else objects, viewer, **options)
     layer.metadata[VIEW] = number = next(_numbers)
     _views[number] = view
     _follow(view)
     if viewer is not None:
-        Workspace.of(viewer).part(Classes).renamed.connect(view.rename_class)
-        if objects.save is None:
-            Keeper(objects, partial(_image_of, ref(view)), Workspace.of(viewer).message)
-            viewer.layers.events.removed.connect(_on_removed)
+        _join(view, viewer)
     return view
+
+
+def _join(view: ShapesView, viewer: ViewerModel) -> None:
+    """Give a view its viewer's history and classes, and keep its objects safe."""
+    workspace, objects = Workspace.of(viewer), view.objects
+    workspace.part(Classes).renamed.connect(view.rename_class)
+    if objects.save is None:
+        objects.history = workspace.history
+        Keeper(objects, partial(_image_of, ref(view)), workspace.message)
+        viewer.layers.events.removed.connect(_on_removed)
 
 
 def _on_removed(event: Any) -> None:

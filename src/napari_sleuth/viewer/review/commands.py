@@ -30,7 +30,7 @@ def review(
 
 def objects_in(viewer: ViewerModel, shapes: Shapes | None = None) -> Objects:
     """Return the table of objects behind a layer, with its `thresholds` and its `selected` ids."""
-    return with_objects(viewer, None, shapes)[1].objects
+    return with_objects(viewer, None, shapes, any_plane=True)[1].objects
 
 
 def add_object(viewer: ViewerModel, point: ArrayLike, shapes: Shapes | None = None) -> int:

@@ -98,7 +98,7 @@ class OutlineActions:
         self._start(job, self._show_wholes)
 
     def _show_wholes(self, table: pd.DataFrame) -> None:
-        plane, view = with_objects(self._viewer, **self._layers)
+        plane, view = with_objects(self._viewer, **self._layers, any_plane=True)
         Results.of(self._viewer).show(
             table,
             title=f"Whole objects in {view.layer.name}",
@@ -113,7 +113,7 @@ class OutlineActions:
             self._start(save_tracks.job(self._viewer, folder, self._panel.target))
 
     def _measure(self) -> None:
-        plane, view = with_objects(self._viewer, **self._layers)
+        plane, view = with_objects(self._viewer, **self._layers, any_plane=True)
         Results.of(self._viewer).follow_view(view, folder=folder_of(plane.layer))
         open_results(self._viewer)
 
@@ -122,7 +122,10 @@ class OutlineActions:
         self._start(fill_labels.job(self._viewer, **self._layers))
 
     def _save(self) -> None:
-        jobs, (plane, view) = self._panel.jobs, with_objects(self._viewer, **self._layers)
+        jobs, (plane, view) = (
+            self._panel.jobs,
+            with_objects(self._viewer, **self._layers, any_plane=True),
+        )
         name, folder = view.layer.name, folder_of(plane.layer)
         if (path := ask_where(jobs, "Save", name, SAVED_FILES, folder)) is None:
             return
