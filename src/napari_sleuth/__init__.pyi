@@ -71,6 +71,9 @@ from .viewer.search.actions import find_duplicates as find_duplicates
 from .viewer.search.actions import find_similar as find_similar
 from .viewer.search.actions import index_images as index_images
 from .viewer.search.actions import show_result as show_result
+from .viewer.search.sorting import apply_classes as apply_classes
+from .viewer.search.sorting import classify_items as classify_items
+from .viewer.search.sorting import propose_groups as propose_groups
 from .viewer.showing import show_image as show_image
 from .viewer.trace.carrying import carry as carry
 from .viewer.trace.carrying import fill_between as fill_between

@@ -7,7 +7,7 @@ from skimage import data
 from napari_sleuth import build_index, open_index
 from napari_sleuth.progress import silent
 from napari_sleuth.samples.collection import collection
-from napari_sleuth.viewer.search.collections import shapes_of, slices_of, tiles_of
+from napari_sleuth.viewer.search.collections import objects_of, slices_of, tiles_of
 from napari_sleuth.viewer.search.queries import query_from
 from napari_sleuth.viewer.search.results import reveal
 from napari_sleuth.viewer.showing import show_image
@@ -76,11 +76,11 @@ def test_shapes_on_several_slices_find_each_other(viewer, slide):
     layer = viewer.add_image(np.stack([slide, slide[::-1]]), rgb=False)
     places = [(0, 0, 0), (0, 0, 1), (1, 0, 3), (1, 0, 2), (0, 1, 0), (0, 9, 9)]
     shapes = viewer.add_shapes([np.insert(box(*at[1:]), 0, at[0], axis=1) for at in places])
-    index = build_index(shapes_of(viewer, shapes, layer)(silent), QUICK)
+    index = build_index(objects_of(shapes, layer)(silent), ())
     assert len(index) == 5  # the last shape misses the image
     viewer.dims.set_point(0, 0)
     shapes.selected_data = {0}
-    assert results(viewer, index, shapes, 1) == ["shape 3"]
+    assert results(viewer, index, shapes, 1) == ["object 4"]
     reveal(viewer, index, 3)
     assert viewer.dims.current_step[0] == 1
 

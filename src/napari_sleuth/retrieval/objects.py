@@ -34,8 +34,10 @@ def from_objects(
             label = f"{image_name} #{each.id}" if len(objects) > 1 else f"object {each.id}"
             outline = outline_of(each)
             top, left, bottom, right = box = box_round(outline, image.shape)
-            if top == bottom or left == right:
-                missed[label] = "it lies outside its image."
+            if each.across or top == bottom or left == right:
+                missed[label] = (
+                    f"it lies {'across the planes of' if each.across else 'outside'} its image."
+                )
                 continue
             pixels = stamp or content_stamp(image.plane(each.plane)[top:bottom, left:right])
             content = digest(pixels, outline.wkb_hex, str([each.plane, image.pixel_size]))

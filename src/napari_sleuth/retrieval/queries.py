@@ -44,7 +44,7 @@ class QueryReader:
             row = {column(name): unit_vectors(name, one, 1) for name, one in query.items()}
             return Query(OUTSIDE, self._vectors(row))
         if isinstance(query, Cutout):
-            return self._from_image(OUTSIDE, query)
+            return self._from_image(OUTSIDE if item is None else item, query)
         source = query if isinstance(query, Image) else as_plane(query)
         if item is None:
             return self._from_image(OUTSIDE, source)

@@ -9,7 +9,17 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from qtpy.QtCore import QAbstractListModel, QModelIndex, QPointF, QRect, QSize, Qt, QTimer, Signal
+from qtpy.QtCore import (
+    QAbstractListModel,
+    QMimeData,
+    QModelIndex,
+    QPointF,
+    QRect,
+    QSize,
+    Qt,
+    QTimer,
+    Signal,
+)
 from qtpy.QtGui import (
     QColor,
     QImage,
@@ -19,6 +29,7 @@ from qtpy.QtGui import (
     QPen,
     QPolygonF,
     QResizeEvent,
+    qGray,
 )
 from qtpy.QtWidgets import QListView, QStyle, QStyledItemDelegate, QStyleOptionViewItem, QWidget
 
@@ -79,7 +90,7 @@ class GalleryModel(QAbstractListModel):
     def __init__(self, parent: QWidget) -> None:
         super().__init__(parent)
         self.cards: Sequence[Card] = ()
-        self._load: Loader | None = None
+        self.load: Loader | None = None
         self._cache: OrderedDict[Hashable, QImage | None] = OrderedDict()
         self._wanted: deque[Hashable] = deque(maxlen=WAITING)
         self._batch: Future | None = None
@@ -90,15 +101,21 @@ class GalleryModel(QAbstractListModel):
     def set_cards(self, cards: Sequence[Card], load: Loader | None) -> None:
         """Replace the cards. The cache lasts for as long as `load` stays the same."""
         self.beginResetModel()
-        if load != self._load:
+        if load != self.load:
             self._cache.clear()
             self._batch = None
         self._wanted.clear()
-        self.cards, self._load = cards, load
+        self.cards, self.load = cards, load
         self.endResetModel()
 
     def rowCount(self, parent: QModelIndex | None = None) -> int:
         return 0 if parent is not None and parent.isValid() else len(self.cards)
+
+    def flags(self, index: QModelIndex) -> Qt.ItemFlag:
+        return super().flags(index) | Qt.ItemFlag.ItemIsDragEnabled
+
+    def mimeData(self, indexes: Sequence[QModelIndex]) -> QMimeData:
+        return QMimeData()  # whoever takes the drop asks the gallery what is selected
 
     def data(self, index: QModelIndex, role: int = Qt.ItemDataRole.DisplayRole) -> Any:
         if role == Qt.ItemDataRole.DisplayRole:
@@ -112,7 +129,7 @@ class GalleryModel(QAbstractListModel):
     def _thumbnail(self, key: Hashable) -> QImage | None:
         if key in self._cache:
             self._cache.move_to_end(key)
-        elif self._load and key not in self._wanted:
+        elif self.load and key not in self._wanted:
             self._wanted.append(key)
             if not self._timer.isActive():
                 self._timer.start()
@@ -129,9 +146,9 @@ class GalleryModel(QAbstractListModel):
             self.parent().viewport().update()
         # The latest requests are for what is in view now.
         keys = [self._wanted.pop() for _ in range(min(BATCH, len(self._wanted)))]
-        if keys and self._load:
+        if keys and self.load:
             missing = [key for key in keys if key not in self._cache]
-            self._batch = self._worker.submit(_load_batch, self._load, missing)
+            self._batch = self._worker.submit(_load_batch, self.load, missing)
         else:
             self._timer.stop()
 
@@ -151,11 +168,12 @@ class Gallery(QListView):
     """A scrolling grid of cards, for the mouse and the arrow keys.
 
     Its signals give the row: `chosen` when the current card changes, `opened` on a double-click
-    or Enter.
+    or Enter. `numbered` gives the digit that was pressed.
     """
 
     chosen = Signal(int)
     opened = Signal(int)
+    numbered = Signal(int)
 
     def __init__(self, placeholder: str = "", parent: QWidget | None = None) -> None:
         super().__init__(parent)
@@ -186,10 +204,31 @@ class Gallery(QListView):
         row = self.currentIndex().row()
         return self.cards[row] if row >= 0 else None
 
+    @property
+    def selected(self) -> list[Card]:
+        """The selected cards."""
+        return [self.cards[index.row()] for index in self.selectedIndexes()]
+
     def set_cards(self, cards: Sequence[Card], load: Loader | None) -> None:
         """Show cards. ``load(card.key)`` runs on another thread and returns uint8 pixels."""
         self._model.set_cards(cards, load)
         self._fit_cells()
+
+    def replace_cards(self, cards: Sequence[Card], load: Loader | None) -> None:
+        """Do as `set_cards`, but if they are as many, keep the scrolling and the highlight."""
+        if len(cards) != len(self.cards) or load != self._model.load:
+            self.set_cards(cards, load)
+            return
+        self._model.cards = cards
+        if len(self.selectedIndexes()) > 1:
+            self.clearSelection()
+        self._fit_cells()
+        self.viewport().update()
+
+    def allow_dragging(self) -> None:
+        """Let several cards be selected, and dragged away."""
+        self.setSelectionMode(QListView.SelectionMode.ExtendedSelection)
+        self.setDragDropMode(QListView.DragDropMode.DragOnly)
 
     def choose(self, row: int) -> None:
         """Highlight a card and scroll to it."""
@@ -208,6 +247,8 @@ class Gallery(QListView):
     def keyPressEvent(self, event: QKeyEvent) -> None:
         if event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter) and self.current:
             self._open(self.currentIndex())
+        elif event.text().isdecimal():
+            self.numbered.emit(int(event.text()))
         else:
             super().keyPressEvent(event)
         event.accept()  # or napari would take the arrow keys for its own sliders
@@ -278,7 +319,9 @@ class _CardPainter(QStyledItemDelegate):
         if card.badge:
             corner = QRect(square.topLeft(), metrics.size(0, card.badge) + QSize(6, 0))
             painter.fillRect(corner, QColor(card.badge_colour))
-            painter.setPen(QColor("white"))
+            painter.setPen(
+                QColor("black" if qGray(QColor(card.badge_colour).rgb()) > 140 else "white")
+            )
             painter.drawText(corner, centred, card.badge)
         painter.setPen(QColor("white") if selected else gallery.palette().text().color())
         line = QRect(square.left(), square.bottom() + 1, square.width(), metrics.height())

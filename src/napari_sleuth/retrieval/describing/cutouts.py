@@ -35,10 +35,12 @@ class Cutout(NamedTuple):
     geometry: shapely.Geometry
 
 
-def box_round(geometry: shapely.Geometry, shape: Sequence[int]) -> list[int]:
+def box_round(
+    geometry: shapely.Geometry, shape: Sequence[int], context: float = CONTEXT
+) -> list[int]:
     """Return (top, left, bottom, right) of an outline with its context, within an image."""
     low, high = np.reshape(geometry.bounds, (2, 2)) + 0.5
-    margin = CONTEXT * (high - low).max() + 1
+    margin = context * (high - low).max() + 1
     return (
         np.clip(np.round([low - margin, high + margin]), 0, shape[:2]).astype(int).ravel().tolist()
     )

@@ -26,7 +26,11 @@ def cache_path(origin: Mapping[str, Any], features: list[str]) -> Path:
     for path, manifest in cached_indexes(origin).items():
         if manifest["features"] == features:
             return path
-    path = cache_folder() / "indexes" / digest(origin.get("folder") or origin["name"], *features)
+    path = (
+        cache_folder()
+        / "indexes"
+        / digest(origin.get("folder") or origin.get("project") or origin["name"], *features)
+    )
     with suppress(OSError, ValueError):
         while read_manifest(path)["origin"].get("folder") != origin.get("folder"):
             path = path.with_name(digest(path.name))

@@ -9,15 +9,19 @@ from napari.layers import Image as ImageLayer
 from napari.layers import Shapes
 
 from ...progress import Progress
+from ...project import Project
 from ...retrieval import Index, PublishedMethod, build_index
 from ..images.display import prepare
 from ..jobs import Job, console_line, counted
 from ..layers import default_image, remove_previews, unwrap
+from ..objects.views import view_of
+from ..project.session import Session
 from ..workspace import Workspace
-from .collections import shapes_of, slices_of, tiles_of
+from .collections import objects_in, objects_of, slices_of, tiles_of
 from .model import MOST_RESULTS, Results, Search
 from .queries import query_from
 from .results import FRAME, reveal, show_file
+from .sorting import Owner, Sorting, known_examples
 
 
 @console_line
@@ -29,7 +33,7 @@ def index_images(viewer: ViewerModel, source: Any, **options: Any) -> Job:
     viewer
         The viewer.
     source
-        A folder, an image layer (its slices), a Shapes layer (the image under each shape), or an
+        A folder, an image layer (its slices), a Shapes layer or a project (their objects), or an
         `Index` to use as it is.
     **options
         `tile`, a size in pixels, indexes the tiles of an image layer. `image` is the layer under
@@ -46,20 +50,22 @@ def index_images(viewer: ViewerModel, source: Any, **options: Any) -> Job:
     """
     workspace, source = Workspace.of(viewer), unwrap(source)
     search, request = workspace.part(Search), (source, dict(options))
-    collect = _collector(unwrap(viewer), source, options)
+    collect, owner = _collector(unwrap(viewer), source, options)
     search.request = None if isinstance(source, Index) else request
 
-    def work(progress: Progress) -> Index:
-        collection = collect(progress)
-        if isinstance(collection, Index):
-            return collection
-        return build_index(collection, progress=progress, **options)
+    def work(progress: Progress) -> tuple[Index, dict[int, str]]:
+        index = collect(progress)
+        if not isinstance(index, Index):
+            index = build_index(index, progress=progress, **options)
+        return index, known_examples(index, owner, search.index)
 
-    def finish(index: Index) -> Index:
+    def finish(result: tuple[Index, dict[int, str]]) -> Index:
+        index, examples = result
+        workspace.part(Sorting).start(examples, owner)
         remove_previews(unwrap(viewer), FRAME)
         search.show_index(index)
         if index.skipped:
-            left_out = counted(len(index.skipped), "file")
+            left_out = counted(len(index.skipped), "object" if owner else "file")
             workspace.message(f"Left out {left_out}. The Skipped tab says why.")
         return index
 
@@ -148,6 +154,9 @@ def show_result(viewer: ViewerModel, item: Any) -> Job:
     index = search.need_index()
     number = index.number(item)
     found = search.results.explanation.found.get(number) if search.results else None
+    if "project" in index.origin:
+        place = index.items[number].place
+        return Session.of(viewer).showing(place["image"], place["id"])
     if "layer" in index.origin:
         return Job(lambda _: None, lambda _: reveal(viewer, index, number, found))
     return Job(lambda _: prepare(index.image(number)), lambda one: show_file(viewer, one, found))
@@ -155,12 +164,22 @@ def show_result(viewer: ViewerModel, item: Any) -> Job:
 
 def _collector(
     viewer: ViewerModel, source: Any, options: dict[str, Any]
-) -> Callable[[Progress], Any]:
-    """Return the work of listing a source's items, and take the options that only it needs."""
+) -> tuple[Callable[[Progress], Any], Owner | None]:
+    """Return the work of listing a source's items, and whose objects they are.
+
+    The options that only this needs are taken out.
+    """
     tile, image = options.pop("tile", None), options.pop("image", None)
-    if not isinstance(source, Shapes | ImageLayer):
-        return source if callable(source) else lambda _: source
-    channels = options.pop("channels", None)
+    if isinstance(source, Shapes | Project):
+        options.setdefault("features", ())
+    if isinstance(source, Project):
+        return objects_in(source), Owner(source.objects, source)
     if isinstance(source, Shapes):
-        return shapes_of(viewer, source, unwrap(image or default_image(viewer)), channels)
-    return tiles_of(viewer, source, tile, channels) if tile else slices_of(viewer, source, channels)
+        image = unwrap(image or default_image(viewer))
+        return objects_of(source, image), Owner({image.name: view_of(source).objects})
+    if not isinstance(source, ImageLayer):
+        return source if callable(source) else lambda _: source, None
+    channels = options.pop("channels", None)
+    if tile:
+        return tiles_of(viewer, source, tile, channels), None
+    return slices_of(viewer, source, channels), None

@@ -1,6 +1,5 @@
-"""Slices, tiles and shapes of an image layer, as things to index and to search by."""
+"""Slices, tiles and objects, as things to index and to search by."""
 
-import math
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
@@ -12,12 +11,14 @@ from napari.layers import Shapes
 
 from ...images import Channels, LazyPlane
 from ...progress import Progress
-from ...retrieval.collection import Collection, crop_item, from_crops, from_slices, from_tiles
+from ...project import Project
+from ...retrieval.collection import Collection, from_slices, from_tiles
+from ...retrieval.objects import from_objects
 from ..images.settings import chosen_channels
+from ..layers import default_image
+from ..objects.measuring import on_image
 from ..planes import Plane
-from ..world import slider_point, transfer_all
-
-CONTEXT = 0.08  # of a shape's size, on each side
+from ..world import slider_point, transfer
 
 Collect = Callable[[Progress], Collection]
 
@@ -45,38 +46,39 @@ def tiles_of(
     return _on_layer(plane, partial(from_tiles, image.name, pixels_of(plane, channels), size))
 
 
-def shapes_of(
-    viewer: ViewerModel, shapes: Shapes, image: ImageLayer, channels: Channels = None
-) -> Collect:
-    """Return work that collects the part of the image under each shape, on every slice."""
-    places = under_shapes(viewer, shapes, image, shapes.data)
-    planes = {plane: pixels_of(plane, channels) for plane in {at[0] for at in places if at}}
-    items = [crop_item(f"shape {n}", planes[at[0]], at[1]) for n, at in enumerate(places) if at]
-    collect = partial(from_crops, f"{shapes.name} on {image.name}", items)
-    return _on_layer(Plane.displayed(viewer, image), collect)
+def objects_of(shapes: Shapes, image: ImageLayer) -> Collect:
+    """Return work that collects the objects of a Shapes layer that count, on every slice."""
+    grid, objects = on_image(shapes, image)
+    assert grid.home is not None
+    # A layer's pixels may have changed since its file was read.
+    images = {image.name: replace(grid.home.image, path=None)}
+    collect = partial(from_objects, f"{shapes.name} on {image.name}", {image.name: objects}, images)
+    return _on_layer(grid.home, collect)
 
 
-def under_shapes(
-    viewer: ViewerModel, shapes: Shapes, image: ImageLayer, outlines: list[np.ndarray]
-) -> list[tuple[Plane, list[int]] | None]:
-    """Return the plane and box round each outline of a layer, or None where it misses the image."""
-    if not outlines:
+def objects_in(project: Project) -> Collect:
+    """Return work that collects the objects that count in all the images of a project."""
+
+    def work(progress: Progress) -> Collection:
+        name = f"objects of {project.folder.name}"
+        collection = from_objects(name, project.accepted, project.images, progress)
+        return replace(collection, origin=collection.origin | {"project": str(project.folder)})
+
+    return work
+
+
+def under_shape(viewer: ViewerModel, shapes: Shapes, number: int) -> tuple[Plane, np.ndarray]:
+    """Return the plane of the current image on which a shape lies, and its vertices there."""
+    if not shapes.nshapes:
         raise ValueError(f"“{shapes.name}” has no shapes. Draw one on the image first.")
-    shown, extent = Plane.displayed(viewer, image), image.level_shapes[0][: image.ndim]
-    size = extent[list(shown.axes)]
-
-    def place(outline: np.ndarray) -> tuple[Plane, list[int]] | None:
-        index = np.round(outline.mean(0)).astype(int)
-        index[list(shown.axes)] = 0
-        flat = outline[:, list(shown.axes)] + 0.5
-        low, high = flat.min(0), flat.max(0)
-        margin = CONTEXT * math.dist(low, high) / math.sqrt(2) + 1
-        corners = np.clip(np.round([low - margin, high + margin]), 0, size).astype(int)
-        if np.any(corners[1] <= corners[0]) or np.any((index < 0) | (index >= extent)):
-            return None
-        return replace(shown, index=tuple(index.tolist())), corners.ravel().tolist()
-
-    return [*map(place, transfer_all(outlines, shapes, image, slider_point(viewer, image)))]
+    shown = Plane.displayed(viewer, image := default_image(viewer))
+    outline = transfer(shapes.data[number], shapes, image, slider_point(viewer, image))
+    axes, extent = list(shown.axes), image.level_shapes[0][: image.ndim]
+    low, high = np.round(outline.min(0)), np.round(outline.max(0))
+    if np.any((high < 0) | (low >= extent)):
+        raise ValueError(f"The shape lies outside “{image.name}”.")
+    low[axes] = 0
+    return replace(shown, index=tuple(low.astype(int).tolist())), outline[:, axes]
 
 
 def _on_layer(plane: Plane, collect: Callable[..., Collection]) -> Collect:

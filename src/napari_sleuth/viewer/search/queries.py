@@ -8,16 +8,23 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import shapely
 from napari.components import ViewerModel
 from napari.layers import Image as ImageLayer
 from napari.layers import Shapes
 
+from ...objects import from_shape
 from ...retrieval import Index
 from ...retrieval.collection import crop_item, part_name
+from ...retrieval.describing.cutouts import Cutout, box_round
+from ...retrieval.objects import outline_of
 from ...retrieval.ranking.ranker import Query
-from ..layers import default_image, own_layers, unwrap
+from ..layers import own_layers, unwrap
 from ..planes import Plane
-from .collections import under_shapes
+from ..project.session import Session
+from .collections import under_shape
+
+CONTEXT = 0.08  # of a shape's size, on each side
 
 
 @dataclass(frozen=True)
@@ -66,10 +73,23 @@ def _from_layer(viewer: ViewerModel, index: Index, layer: ImageLayer) -> Pending
 
 def _from_shape(viewer: ViewerModel, index: Index, shapes: Shapes) -> PendingQuery:
     number = max(shapes.selected_data, default=shapes.nshapes - 1)
-    (place,) = under_shapes(viewer, shapes, default_image(viewer), shapes.data[number:][:1])
-    if place is None:
-        raise ValueError(f"The shape lies outside “{default_image(viewer).name}”.")
-    return _from_crop(index, *place, f"shape {number} of {shapes.name}")
+    plane, vertices = under_shape(viewer, shapes, number)
+    name = f"shape {number} of {shapes.name}"
+    if "objects" not in index.origin:
+        return _from_crop(
+            index, plane, box_round(shapely.MultiPoint(vertices), plane.image.shape, CONTEXT), name
+        )
+    outline = outline_of(from_shape(vertices, shapes.shape_type[number]))
+    place = [*plane.position], box_round(outline, plane.image.shape)
+    image = plane.layer.name if "layer" in index.origin else Session.of(viewer).name
+
+    def read() -> Query:
+        places = ((x.place["image"], (x.place["plane"], x.place["box"])) for x in index.items)
+        same = next((n for n, theirs in enumerate(places) if theirs == (image, place)), None)
+        return index.read(Cutout(pixels, outline), same)
+
+    pixels = plane.image.plane(plane.position)
+    return PendingQuery(name, read)
 
 
 def _from_crop(index: Index, plane: Plane, box: list[int] | None, name: str) -> PendingQuery:

@@ -1,13 +1,15 @@
 """What the Search panel's galleries say about each item."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import PurePath
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from ...retrieval import Explanation, Index
+from ...viewer.objects.classes import Classes
 from ..gallery import BAD, GOOD, NEUTRAL, Card
 
 GROUP_COLOURS = ("#2f6fb3", "#8a4fb0")
@@ -24,6 +26,35 @@ class AllCards(Sequence[Card]):
 
     def __getitem__(self, item: Any) -> Any:
         return _card(item, self._index.path_of(item))
+
+
+@dataclass(frozen=True)
+class SortedCards(Sequence[Card]):
+    """Items in an order, with their class or group from a table. Examples have a frame."""
+
+    source: Index
+    order: np.ndarray
+    table: pd.DataFrame | None
+    examples: Mapping[int, str]
+    classes: Classes
+
+    def __len__(self) -> int:
+        return len(self.order)
+
+    def __getitem__(self, row: Any) -> Any:
+        item, table = int(self.order[row]), self.table
+        card = _card(item, self.source.path_of(item), caption=" ")
+        if name := self.examples.get(item):
+            return replace(
+                card, badge=name, caption="by hand", **_marked(self.classes.colour(name))
+            )
+        if table is None:
+            return card
+        if "group" in table:
+            group = table["group"].iat[item]
+            return replace(card, badge=f"group {group}", badge_colour=GROUP_COLOURS[group % 2])
+        name, sure = table["class"].iat[item], f"{table['confidence'].iat[item]:.0%} sure"
+        return replace(card, badge=name, badge_colour=self.classes.colour(name), caption=sure)
 
 
 def result_cards(found: Explanation, marks: Mapping[int, bool], index: Index) -> list[Card]:
@@ -85,5 +116,5 @@ def _card(item: int, path: str, **looks: Any) -> Card:
     return Card(item, PurePath(path).name, tooltip=path, **looks)
 
 
-def _marked(colour: str) -> dict[str, str]:
+def _marked(colour: str) -> dict[str, Any]:
     return {"badge_colour": colour, "outline": colour}

@@ -77,7 +77,8 @@ class OptionsMenu(QMenu):
 
     def show_index(self, index: Index) -> None:
         """Tick what an index compares. The channels of a layer are chosen with the layer."""
-        self.show_features([name for name in index.features if name in BUILT_IN] or self.features)
+        if "objects" not in index.origin:
+            self.show_features([x for x in index.features if x in BUILT_IN] or self.features)
         self.channel_menu.clear()
         choice = index.channels if index.folder else None
         for name in choice.among if choice and len(choice.among) > 1 else ():

@@ -30,6 +30,7 @@ from ..docks import connect_while_open, furnish, show_messages
 from ..jobs import JobRunner
 from ..tables import save_table
 from .query import QueryStrip
+from .sorting import SortTab
 from .sources import SourceBar
 from .tabs import GalleryTabs
 
@@ -41,8 +42,8 @@ class SearchPanel(QWidget):
         super().__init__()
         self.viewer = unwrap(napari_viewer)
         self.model = model = Workspace.of(self.viewer).part(Search)
-        self.sources, self.strip, self.tabs = SourceBar(self.viewer), QueryStrip(), GalleryTabs()
-        self.searches = JobRunner()
+        self.sources, self.strip, self.searches = SourceBar(self.viewer), QueryStrip(), JobRunner()
+        self.tabs = GalleryTabs(SortTab(self.viewer, self.searches))
         self.size_slider = QSlider(Qt.Orientation.Horizontal, minimum=48, maximum=192, value=96)
         self.size_slider.setToolTip("Thumbnail size")
         self.limit = QSpinBox(minimum=1, maximum=MOST_RESULTS, keyboardTracking=False)
@@ -133,9 +134,6 @@ class SearchPanel(QWidget):
 
     def _show_index(self) -> None:
         if (index := self.model.index) is not None:
-            self.searches.cancel()
-            self.searches.say("")
-            self.strip.hide()
             self.sources.show_index(index)
             self.tabs.show_index(index)
             self._on_tab()
@@ -159,12 +157,15 @@ class SearchPanel(QWidget):
             self.tabs.show_duplicates(self.model.duplicates)
 
     def _on_tab(self) -> None:
+        self.strip.setVisible(
+            bool(self.model.results) and self.tabs.currentWidget() is not self.tabs.sort
+        )
         is_open = self.tabs.currentWidget() is self.tabs.duplicates
         if is_open and self.model.index and self.model.duplicates is None:
             self.searches.start(*find_duplicates.job(self.viewer))
 
     def _on_chosen(self) -> None:
-        if "layer" in self.model.need_index().origin and not self.searches.busy:
+        if "layer" in self.model.need_index().origin:
             self.searches.attempt(lambda: show_result.job(self.viewer, self._item).run())
 
     def _on_limit(self, limit: int) -> None:

@@ -13,10 +13,12 @@ from superqt import QElidingLabel
 
 from ...files import PathLike, cache_folder
 from ...progress import Progress
+from ...project import Project
 from ...retrieval import Index, open_index
-from ...retrieval.describing.encoder import BUILT_IN
+from ...retrieval.describing.encoder import BUILT_IN, DEFAULT_FEATURES
 from ...samples.collection import write_collection
 from ...viewer.layers import own_layers
+from ...viewer.project.session import Session
 from ...viewer.search.actions import index_images
 from ...viewer.search.model import Search
 from ...viewer.workspace import Workspace
@@ -58,8 +60,11 @@ class SourceBar(QWidget):
 
     def index(self, source: Any, **options: Any) -> None:
         """Start to index a source with the ticked features, as `index_images` describes."""
-        options.setdefault("features", self.options.features)
-        self.options.show_features(options["features"])
+        if "features" in options:
+            self.options.show_features(options["features"])
+        options["features"] = self.options.features
+        if isinstance(source, Shapes | Project):  # they have features of their own
+            options["features"] = [x for x in options["features"] if x not in DEFAULT_FEATURES]
         self.jobs.start(*index_images.job(self._viewer, source, **options))
 
     def open(self, path: PathLike, folder: PathLike | None = None) -> None:
@@ -85,8 +90,10 @@ class SourceBar(QWidget):
         self._offer(self.menu, "Saved index…", self._choose_index)
         self._offer(self.menu, "Sample collection", partial(self.index, _sample_folder))
         self.menu.addSeparator()
+        if (project := Session.of(self._viewer).project) is not None:
+            self._offer(self.menu, "Objects of the project", partial(self.index, project))
         for layer in own_layers(self._viewer, Shapes):
-            self._offer(self.menu, f"Shapes of “{layer.name}”", partial(self.index, layer))
+            self._offer(self.menu, f"Objects of “{layer.name}”", partial(self.index, layer))
         for layer in own_layers(self._viewer, Image):
             if layer.ndim > 2:
                 self._offer(self.menu, f"Slices of “{layer.name}”", partial(self.index, layer))

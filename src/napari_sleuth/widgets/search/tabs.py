@@ -8,6 +8,7 @@ from qtpy.QtWidgets import QGridLayout, QLabel, QPlainTextEdit, QTabWidget, QWid
 from ...retrieval import Explanation, Index
 from ..gallery import Gallery
 from . import cards
+from .sorting import SortTab
 
 START = "Press Collection, and choose a folder, a layer or the sample."
 BUILDING = "The images will show here once they are indexed."
@@ -16,15 +17,23 @@ NO_QUERY = "Choose an image and press “More like this”, or search by a layer
 
 
 class GalleryTabs(QTabWidget):
-    """All items, the results, the two rankings side by side, duplicates and skipped files."""
+    """All items, results, classes, two rankings side by side, duplicates and skipped files."""
 
-    def __init__(self) -> None:
+    def __init__(self, sort: SortTab) -> None:
         super().__init__()
+        self.sort = sort
         self._index: Index | None = None
         self._tables: dict[QWidget, pd.DataFrame] = {}
         self.everything, self.results, self.duplicates = (Gallery(START) for _ in range(3))
         self.plain, self.diffused = Gallery(), Gallery()
-        self.galleries = (self.everything, self.results, self.plain, self.diffused, self.duplicates)
+        self.galleries = (
+            self.everything,
+            self.results,
+            self.plain,
+            self.diffused,
+            self.duplicates,
+            sort.gallery,
+        )
         self.skipped = QPlainTextEdit(readOnly=True)
         self.comparison = QWidget()
         grid = QGridLayout(self.comparison)
@@ -39,6 +48,7 @@ class GalleryTabs(QTabWidget):
             one.chosen.connect(self._mirror)
         self.addTab(self.everything, "All")
         self.addTab(self.results, "Results")
+        self.addTab(sort, "Sort")
         self.addTab(self.comparison, "Compare")
         self.addTab(self.duplicates, "Duplicates")
         self.setTabVisible(self.addTab(self.skipped, "Skipped"), False)
@@ -49,6 +59,7 @@ class GalleryTabs(QTabWidget):
         page = self.currentWidget()
         if page is self.comparison:
             return self.plain if self.plain.current else self.diffused
+        page = self.sort.gallery if page is self.sort else page
         return page if isinstance(page, Gallery) else None
 
     @property
@@ -56,6 +67,8 @@ class GalleryTabs(QTabWidget):
         """What the current tab shows."""
         if self._index is not None and self.currentWidget() is self.everything:
             return pd.DataFrame({"path": self._index.paths})
+        if self.currentWidget() is self.sort:
+            return self.sort.table
         return self._tables.get(self.currentWidget())
 
     def show_building(self, building: bool) -> None:
@@ -71,14 +84,14 @@ class GalleryTabs(QTabWidget):
         self._tables = {
             self.skipped: pd.DataFrame(index.skipped.items(), columns=["path", "cause"])
         }
-        for gallery in self.galleries:
+        for gallery in self.galleries[:-1]:
             gallery.set_cards((), index.thumbnail)
         self.everything.set_cards(cards.AllCards(index), index.thumbnail)
         self.results.placeholder, self.duplicates.placeholder = NO_QUERY, NOT_YET
         self.skipped.setPlainText("\n\n".join(f"{f}\n{why}" for f, why in index.skipped.items()))
         self.setTabText(self.indexOf(self.skipped), f"Skipped ({len(index.skipped):,})")
         self.setTabVisible(self.indexOf(self.skipped), bool(index.skipped))
-        if self.currentWidget() is not self.duplicates:
+        if self.currentWidget() not in (self.duplicates, self.sort):
             self.setCurrentWidget(self.everything)
 
     def show_results(self, found: Explanation, marks: Mapping[int, bool]) -> None:
