@@ -2,7 +2,7 @@
 
 A data set holds one folder of JPEG files for each group of matching images. Every image queries
 all the others. Tools see a flat folder of hashed names, so neither names nor order give the groups
-away. The tools "dinov2" and "ours-deep" need the `deep` extra.
+away. The tools "dinov2" and "ours-deep" need the `deep` extra, and "plain" the `benchmarks` one.
 """
 
 import argparse
@@ -12,7 +12,6 @@ import tempfile
 from pathlib import Path
 
 import cv2
-import faiss
 import numpy as np
 from measuring import timed
 from scipy import fft
@@ -30,6 +29,8 @@ def by_similarity(similarity):
 
 def plain(files):
     """The usual script: OpenCV RootSIFT, faiss BOW and VLAD, GIST and HSV, averaged."""
+    import faiss
+
     fy, fx = np.meshgrid(fft.fftfreq(128), fft.fftfreq(128), indexing="ij")
     radius, angle = np.hypot(fx, fy), np.arctan2(fy, fx)
     turns = [(angle + np.pi * o / 8 + np.pi) % (2 * np.pi) - np.pi for o in range(8)]
@@ -83,8 +84,7 @@ def plain(files):
     return by_similarity(sum(f @ f.T for f in features))
 
 
-def dinov2(files):
-    """Nearest neighbours on DINOv2-small, as embedding-based search tools rank."""
+def dinov2_vectors(files):
     import torch
     from PIL import Image
     from transformers import AutoModel
@@ -100,7 +100,12 @@ def dinov2(files):
             vectors.append(
                 model(torch.from_numpy(pixels).permute(0, 3, 1, 2)).pooler_output.numpy()
             )
-    vectors = unit(np.concatenate(vectors))
+    return unit(np.concatenate(vectors))
+
+
+def dinov2(files):
+    """Nearest neighbours on DINOv2-small, as embedding-based search tools rank."""
+    vectors = dinov2_vectors(files)
     return by_similarity(vectors @ vectors.T)
 
 

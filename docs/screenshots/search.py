@@ -5,13 +5,16 @@ import tempfile
 from pathlib import Path
 
 import napari
+import numpy as np
 from qtpy.QtCore import Qt
 from qtpy.QtTest import QTest
-from skimage import data
+from scipy.ndimage import binary_fill_holes
+from skimage import data, filters, measure, segmentation
 
+from napari_sleuth import apply_classes, classify_items, find_similar, index_images, show_result
+from napari_sleuth.objects import from_labels, to_vertices
 from napari_sleuth.samples.collection import write_collection
 from napari_sleuth.widgets.docks import open_panel
-from napari_sleuth import find_similar, index_images
 
 IMAGES = Path(__file__).parents[1] / "images"
 
@@ -29,7 +32,7 @@ def main(scratch):
     viewer.window.resize(1280, 720)
     panel = open_panel(viewer, "Search")
     window = panel.window()
-    window.resizeDocks([panel.parent()], [440], Qt.Orientation.Horizontal)
+    window.resizeDocks([panel.parent()], [380], Qt.Orientation.Horizontal)
 
     index_images(viewer, folder)
     viewer.add_image(data.chelsea(), name="cat")
@@ -51,6 +54,31 @@ def main(scratch):
     find_similar(viewer, "tile 64, 64")
     panel.tabs.results.choose(0)
     save(window, "tiles")
+
+    viewer.layers.clear()
+    index_images(viewer, folder)
+    viewer.add_image(np.rot90(data.astronaut()), name="astronaut")
+    find_similar(viewer, viewer.add_shapes([[(120, 330), (240, 450)]], face_color="transparent"))
+    show_result(viewer, panel.tabs.results.cards[0].key)
+    save(window, "inside")
+
+    viewer.layers.clear()
+    coins = data.coins()
+    viewer.add_image(coins, name="coins")
+    labels = segmentation.watershed(filters.sobel(coins), (coins < 30) + 2 * (coins > 150)) == 2
+    outlines = [
+        x for x in from_labels(measure.label(binary_fill_holes(labels))).values() if x.area > 500
+    ]
+    shapes = viewer.add_shapes([*map(to_vertices, outlines)], shape_type="polygon", name="outlines")
+    index_images(viewer, shapes)
+    by_size = np.argsort([outline.area for outline in outlines]).tolist()
+    classify_items(
+        viewer, dict.fromkeys(by_size[1:8:3], "small") | dict.fromkeys(by_size[-5::2], "large")
+    )
+    apply_classes(viewer)
+    panel.tabs.setCurrentWidget(panel.tabs.sort)
+    viewer.reset_view()
+    save(window, "sort")
     viewer.close()
 
 

@@ -1,5 +1,7 @@
 import subprocess
 import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -51,3 +53,28 @@ def test_a_model_in_a_folder(tmp_path, monkeypatch):
     Dinov2Model(config).save_pretrained(tmp_path)
     monkeypatch.setenv("NAPARI_SLEUTH_DINOV2", str(tmp_path))
     assert dinov2.image_vector(data.chelsea()).shape == (16,)
+
+
+@needs_the_extra
+def test_an_accelerator_gets_one_thread_at_a_time_and_no_resizing(tmp_path, monkeypatch):
+    import torch
+    from transformers import Dinov2Config, Dinov2Model
+
+    config = Dinov2Config(hidden_size=16, num_hidden_layers=1, num_attention_heads=2)
+    Dinov2Model(config).save_pretrained(tmp_path)
+    monkeypatch.setenv("NAPARI_SLEUTH_DINOV2", str(tmp_path))
+    monkeypatch.setattr(dinov2, "_device", lambda: "meta")  # it has shapes, and no values
+    model, running, seen = dinov2.load_model(), [], []
+
+    def watch(module, inputs, tokens):
+        running.append(None)
+        time.sleep(0.02)
+        seen.append((len(running), tokens.device.type))
+        running.pop()
+        return torch.zeros(tokens.shape)
+
+    model.layernorm.register_forward_hook(watch)
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(dinov2.image_vector, [data.chelsea()] * 4))
+    assert seen == [(1, "meta")] * 4
+    assert model.embeddings.position_embeddings.device.type == "cpu"

@@ -98,3 +98,6 @@ def test_a_shape_finds_the_file_that_contains_it_and_shows_where(photos):
     ]
     show_result(viewer, "tissue.tif")
     np.testing.assert_allclose(viewer.layers["search result"].data[0].mean(0), (200, 299), atol=2)
+    again = find_similar(viewer, viewer.layers["Shapes"], 1)  # still of the image under it
+    show_result(viewer, again.index[0])
+    np.testing.assert_allclose(viewer.layers["search result"].data[0].mean(0), (200, 299), atol=2)

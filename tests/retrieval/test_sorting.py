@@ -136,3 +136,9 @@ def test_odd_objects_are_indexed_or_named(rng):
     )
     assert index.skipped == {"object 5": "it lies outside its image."}
     assert np.isfinite(index.search(pixels)["score"]).sum() == 4
+
+
+def test_classes_that_nothing_tells_apart_are_not_called_sure(rng):
+    index = index_vectors({"a": rng.normal(size=(300, 12))})
+    table = index.classify(first_of_each(np.arange(300) % 2, 10))
+    assert table["confidence"].mean() < 0.8

@@ -6,6 +6,7 @@ names another one on the model hub or a folder. Nothing is imported or downloade
 
 import os
 import zlib
+from contextlib import AbstractContextManager, nullcontext
 from functools import cache
 from importlib.util import find_spec
 from threading import Lock
@@ -20,6 +21,7 @@ SIDE = 224
 MEAN, SPREAD = np.array([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]], np.float32)
 INSTALL_HINT = 'DINOv2 needs the “deep” extra: pip install "napari-sleuth[deep]"'
 
+ACCELERATOR = Lock()
 _loading = Lock()
 
 
@@ -38,7 +40,7 @@ def load_model() -> Any:
     if not is_installed():
         raise ImportError(INSTALL_HINT)
     with _loading:
-        return _load(model_name())
+        return _load(model_name(), _device())
 
 
 def token_size() -> int:
@@ -48,7 +50,7 @@ def token_size() -> int:
 
 def fingerprint() -> str:
     """Return a checksum that tells the model in use from others, wherever it was loaded from."""
-    learned = load_model().embeddings.cls_token.detach().cpu().numpy()
+    learned = load_model().embeddings.cls_token.detach().numpy()
     return f"{zlib.crc32(learned.tobytes()):08x}"
 
 
@@ -67,15 +69,31 @@ def feature_map(picture: np.ndarray) -> np.ndarray:
     return tokens[-rows * columns :].reshape(rows, columns, -1)
 
 
-@cache
-def _load(name: str) -> Any:
+def _device() -> str:
     import torch
+
+    if torch.backends.mps.is_available():
+        return "mps"
+    return "cuda" if torch.cuda.is_available() else "cpu"
+
+
+@cache
+def _load(name: str, device: str) -> Any:
     from transformers import AutoModel
 
-    device = "cuda" if torch.cuda.is_available() else "cpu"
-    device = "mps" if torch.backends.mps.is_available() else device
     # Unlike pickled weights, safetensors cannot run code.
-    return AutoModel.from_pretrained(name, use_safetensors=True).to(device).eval()
+    model = AutoModel.from_pretrained(name, use_safetensors=True).eval()
+    # The embeddings stay on the CPU: they resize bicubically, which older torch cannot on MPS.
+    model.embeddings.register_forward_hook(lambda _, pixels, tokens: tokens.to(device))
+    with _turn(device):
+        for part in set(model.children()) - {model.embeddings}:
+            part.to(device)
+    return model
+
+
+def _turn(device: str) -> AbstractContextManager:
+    """Return what lets one thread at a time use an accelerator. MPS crashes if two do."""
+    return nullcontext() if device == "cpu" else ACCELERATOR
 
 
 def _tokens(picture: np.ndarray) -> np.ndarray:
@@ -83,5 +101,5 @@ def _tokens(picture: np.ndarray) -> np.ndarray:
     import torch
 
     pixels = torch.from_numpy((picture / np.float32(255) - MEAN) / SPREAD).permute(2, 0, 1)
-    with torch.inference_mode():
-        return model(pixels[None].to(model.device)).last_hidden_state[0].float().cpu().numpy()
+    with _turn(_device()), torch.inference_mode():
+        return model(pixels[None]).last_hidden_state[0].float().cpu().numpy()

@@ -307,7 +307,7 @@ class _CardPainter(QStyledItemDelegate):
                 width, height = fitted.width(), fitted.height()
                 corners = QPolygonF([QPointF(x * width, y * height) for y, x in card.frame])
                 painter.setRenderHint(QPainter.RenderHint.Antialiasing)
-                painter.setClipRect(option.rect)
+                painter.setClipRect(fitted)
                 painter.setPen(QPen(QColor("yellow"), 2))
                 painter.drawPolygon(corners.translated(QPointF(fitted.topLeft())))
         if card.outline:

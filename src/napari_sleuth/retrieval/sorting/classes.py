@@ -8,7 +8,7 @@ WEIGHT_POWER = 1.5
 RIDGE, SHRINKAGE = 0.3, 0.01
 ONWARD = 0.6
 ROUNDS, SHARPNESS = 3, 5.0
-CONFIDENCE = 2.5
+SHARPNESSES = np.geomspace(0.5, 5, 12, dtype=np.float32)
 PRIOR = 0.25  # at 1, a rare class would dwindle with each round
 
 
@@ -30,13 +30,15 @@ def class_probabilities(
         scores[examples] = targets - 1 / targets.shape[1]
         return diffuse(graph, scores, ONWARD)
 
-    scores = spread(_ridge(points, gains, examples, targets))
+    scores, left_out = _ridge(points, gains, examples, targets)
+    sharpness = _calibrated(left_out / (scores.std() + 1e-12), targets)
+    scores = spread(scores)
     for _ in range(ROUNDS):
         members = _softmax(SHARPNESS * scores / scores.std())
         members[examples] = targets
         refitted = _discriminants(embedding, gains, members)
         scores = spread(refitted * (scores.std() / (refitted.std() + 1e-12)))
-    probabilities = _softmax(CONFIDENCE * scores / scores.std())
+    probabilities = _softmax(sharpness * scores / scores.std())
     probabilities[examples] = targets
     return probabilities, weights
 
@@ -58,14 +60,26 @@ def separating_weights(
 
 def _ridge(
     points: np.ndarray, gains: np.ndarray, examples: np.ndarray, targets: np.ndarray
-) -> np.ndarray:
-    """Return the scores of a linear fit to examples, in which each class counts the same."""
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the scores of a linear fit to examples, in which each class counts the same.
+
+    With them come those that each example would get if it were left out.
+    """
     shares = targets @ (targets.sum(0).mean() / targets.sum(0))
     centre = np.average(points[examples], 0, shares)
     known = (points[examples] - centre) * gains
     products = known.T * shares @ known + RIDGE * np.eye(len(gains), dtype=np.float32)
-    axes = np.linalg.solve(products, known.T * shares @ (targets - 1 / targets.shape[1]))
-    return points @ (axes := gains[:, None] * axes) - centre @ axes
+    influence, wanted = np.linalg.solve(products, known.T * shares), targets - 1 / targets.shape[1]
+    axes = gains[:, None] * (influence @ wanted)
+    scores = points @ axes - centre @ axes
+    leverage = (np.sum(known * influence.T, 1) + shares / shares.sum())[:, None]
+    return scores, (scores[examples] - leverage * wanted) / (1 - leverage)
+
+
+def _calibrated(scores: np.ndarray, targets: np.ndarray) -> float:
+    """Return the factor that turns scores into the best probabilities, as Platt (1999) fits it."""
+    softened = (targets * len(targets) + 1 / targets.shape[1]) / (len(targets) + 1)
+    return max(SHARPNESSES, key=lambda x: np.sum(softened * np.log(_softmax(x * scores) + 1e-9)))
 
 
 def _discriminants(embedding: Embedding, gains: np.ndarray, members: np.ndarray) -> np.ndarray:

@@ -17,7 +17,7 @@ from ..layers import default_image, remove_previews, unwrap
 from ..objects.views import view_of
 from ..project.session import Session
 from ..workspace import Workspace
-from .collections import objects_in, objects_of, slices_of, tiles_of
+from .collections import image_under, objects_in, objects_of, slices_of, tiles_of
 from .model import MOST_RESULTS, Results, Search
 from .queries import query_from
 from .results import FRAME, reveal, show_file
@@ -175,8 +175,9 @@ def _collector(
     if isinstance(source, Project):
         return objects_in(source), Owner(source.objects, source)
     if isinstance(source, Shapes):
-        image = unwrap(image or default_image(viewer))
-        return objects_of(source, image), Owner({image.name: view_of(source).objects})
+        image = unwrap(image or image_under(viewer, source))
+        collect, view = objects_of(source, image), view_of(source)
+        return collect, Owner({image.name: view.objects}, view=view)
     if not isinstance(source, ImageLayer):
         return source if callable(source) else lambda _: source, None
     channels = options.pop("channels", None)

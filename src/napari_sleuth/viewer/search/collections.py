@@ -15,8 +15,9 @@ from ...project import Project
 from ...retrieval.collection import Collection, from_slices, from_tiles
 from ...retrieval.objects import from_objects
 from ..images.settings import chosen_channels
-from ..layers import default_image
+from ..layers import default_image, own_layers
 from ..objects.measuring import on_image
+from ..objects.views import known_view
 from ..planes import Plane
 from ..world import slider_point, transfer
 
@@ -67,11 +68,21 @@ def objects_in(project: Project) -> Collect:
     return work
 
 
+def image_under(viewer: ViewerModel, shapes: Shapes) -> ImageLayer:
+    """Return the image that shapes belong to, or else the one that they were drawn over."""
+    view, images = known_view(shapes), own_layers(viewer, ImageLayer)
+    if view is not None and view.grid.home is not None and view.grid.layer in images:
+        return view.grid.layer
+    height = viewer.layers.index(shapes) if shapes in viewer.layers else 0
+    below = [image for image in images if viewer.layers.index(image) < height]
+    return max(below, key=lambda image: image.visible) if below else default_image(viewer)
+
+
 def under_shape(viewer: ViewerModel, shapes: Shapes, number: int) -> tuple[Plane, np.ndarray]:
-    """Return the plane of the current image on which a shape lies, and its vertices there."""
+    """Return the plane on which a shape lies, and its vertices there."""
     if not shapes.nshapes:
         raise ValueError(f"“{shapes.name}” has no shapes. Draw one on the image first.")
-    shown = Plane.displayed(viewer, image := default_image(viewer))
+    shown = Plane.displayed(viewer, image := image_under(viewer, shapes))
     outline = transfer(shapes.data[number], shapes, image, slider_point(viewer, image))
     axes, extent = list(shown.axes), image.level_shapes[0][: image.ndim]
     low, high = np.round(outline.min(0)), np.round(outline.max(0))

@@ -7,7 +7,7 @@ from napari.layers import Image as ImageLayer
 from ...retrieval import Index
 from ...retrieval.verifying.inside import Location
 from ..images.display import Display
-from ..layers import PREVIEW, remove_previews
+from ..layers import PREVIEW, own_layers, remove_previews
 from ..planes import Plane
 from ..showing import WHOLE_CANVAS, bring_forward, look_at, show_image
 from ..world import placement
@@ -41,9 +41,11 @@ def reveal(viewer: ViewerModel, index: Index, item: int, found: Location | None 
 
 
 def show_file(viewer: ViewerModel, display: Display, found: Location | None = None) -> None:
-    """Show an image on top of the others, with a frame round what was `found` in it."""
+    """Show an image, and hide the others, with a frame round what was `found` in it."""
     remove_previews(viewer, FRAME)
     bring_forward(viewer, layers := show_image(viewer, display))
+    for other in set(own_layers(viewer, ImageLayer)) - set(layers):
+        other.visible = False
     if found is not None:
         _frame(viewer, Plane.of(layers[0], viewer=viewer).at(found.plane), found.outline)
 

@@ -19,6 +19,7 @@ from ...retrieval.store.examples import read_examples, write_examples
 from .. import window
 from ..jobs import Job, console_line, counted
 from ..objects.classes import Classes
+from ..objects.shapes import ShapesView
 from ..review import edits
 from ..workspace import Workspace
 from .model import Search
@@ -29,10 +30,11 @@ SORTED_AS, CONFIDENCE = "sorted as", "class confidence"
 
 @dataclass(frozen=True)
 class Owner:
-    """The tables that the objects of an index are in, by image, and their project if any."""
+    """The tables that the objects of an index are in, by image, and their project or layer."""
 
     tables: Mapping[str, Objects]
     project: Project | None = None
+    view: ShapesView | None = None
 
 
 class Sorting:
@@ -196,6 +198,9 @@ def apply_classes(viewer: ViewerModel) -> Job:
         return changed
 
     def finish(changed: int) -> int:
+        if owner.view is not None and owner.view.style is None:
+            owner.view.style = workspace.part(Classes).style
+            owner.view.draw()
         workspace.message(f"Gave {counted(changed, 'object')} a class. Undo takes that back.")
         return changed
 

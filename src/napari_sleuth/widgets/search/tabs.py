@@ -22,6 +22,7 @@ class GalleryTabs(QTabWidget):
     def __init__(self, sort: SortTab) -> None:
         super().__init__()
         self.sort = sort
+        self.setStyleSheet("QTabBar::tab { padding: 3px 3px; }")  # so that all fit a narrow dock
         self._index: Index | None = None
         self._tables: dict[QWidget, pd.DataFrame] = {}
         self.everything, self.results, self.duplicates = (Gallery(START) for _ in range(3))
