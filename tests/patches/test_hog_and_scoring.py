@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import ndimage, signal
+from skimage.transform import downscale_local_mean
 from sklearn.svm import LinearSVC
 
 from napari_sleuth.patches.boxes import around, intersections, sizes, suppress
@@ -14,6 +15,7 @@ from napari_sleuth.patches.classifiers.svm import fit_svm
 from napari_sleuth.patches.classifiers.whitening import Background, Whitening
 from napari_sleuth.patches.features.cells import CellFeatures
 from napari_sleuth.patches.features.hog import hog, hog_picture
+from napari_sleuth.patches.features.interpolation import sample_into, shrink
 from napari_sleuth.patches.features.pyramid import build_pyramid
 from napari_sleuth.patches.scanning.filter_bank import FilterBank, score_at, windows
 
@@ -109,3 +111,18 @@ def test_whitening_and_lda_agree_with_the_sample_covariance(rng):
     whitened = background.whiten(samples)
     weights, bias = background.filters(whitened[:1])
     np.testing.assert_allclose(samples @ weights[0] + bias, whitened @ whitened[0], atol=0.01)
+
+
+@given(seeds, st.booleans())
+def test_sampling_agrees_with_scipy_inside_and_beyond_the_border(seed, upright):
+    rng = np.random.default_rng(seed)
+    planes = rng.random((2, *rng.integers(1, 9, 2)), np.float32)
+    grid = rng.normal(0, 2, (2, 3)) * [[1, not upright, 3], [not upright, 1, 3]]
+    pixels = np.zeros((2, 6, 9), np.float32)
+    sample_into(pixels, 2, 7, planes, grid)
+    padded = np.pad(planes, ((0, 0), (200, 200), (200, 200)), "symmetric")
+    places = np.tensordot(grid, [*np.indices((6, 7)), np.ones((6, 7))], 1) + 200
+    expected = [ndimage.map_coordinates(plane, places, order=1) for plane in padded]
+    np.testing.assert_allclose(pixels[..., 2:], expected, atol=1e-5)
+    whole = np.pad(planes, ((0, 0), (0, -planes.shape[1] % 4), (0, -planes.shape[2] % 4)), "edge")
+    np.testing.assert_allclose(shrink(planes, 4), downscale_local_mean(whole, (1, 4, 4)), atol=1e-5)

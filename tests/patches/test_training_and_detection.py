@@ -211,7 +211,7 @@ def test_tiles_change_nothing(ring_detector, monkeypatch):
 def test_an_object_on_a_seam_of_a_huge_image_is_found_once():
     small, boxes = rings([(120, 120)], radius=70)
     detectors = train_detectors([small], [boxes])
-    seam = int(np.ceil(384 * 2 ** (detectors[0].first_level / 3)))
+    seam = int(np.ceil(384 * detectors[0].features.steps(detectors[0].levels, (0, 0))[0]))
     pixels = np.tile(noise((512, 512)), (16, 16))
     box = ring(pixels, (seam, seam), 70)
     image = Watched(pixels)

@@ -11,7 +11,8 @@ from scipy.linalg import helmert
 from ...images import ChannelChoice, dinov2
 from ...progress import Progress
 from .hog import HOG_CHANNELS, hog
-from .resampling import Mipmap, Resampler, shrink
+from .interpolation import shrink
+from .resampling import Mipmap, Resampler
 from .tokens import Tokens
 
 KINDS = "hog", "dinov2"
@@ -116,17 +117,19 @@ class CellFeatures:
     def _describe(self, grids: Sequence[Grid], shape: np.ndarray) -> np.ndarray:
         """Return the cells of grids that are laid side by side."""
         (rows, columns), count = shape.tolist(), len(self.channels)
-        planes = np.empty((count, rows * self.cell, len(grids), columns * self.cell), "f4")
+        width = columns * self.cell
+        planes = np.empty((count, rows * self.cell, len(grids) * width), "f4")
         cells = np.empty((rows, len(grids), columns, self.depth), np.float32)
         for index, (crop, corner, axes) in enumerate(grids):
-            crop.pixels.fill(planes[:, :, index], corner, axes / self.cell)
+            crop.pixels.fill(planes, index * width, width, corner, axes / self.cell)
             if crop.tokens:
                 tokens = crop.tokens.sample(corner, axes, (rows, columns))
                 cells[:, index, :, -len(tokens) :] = tokens.transpose(1, 2, 0)
-        planes, cells = planes.reshape(*planes.shape[:2], -1), cells.reshape(rows, -1, self.depth)
+        cells = cells.reshape(rows, -1, self.depth)
         hog(planes, self.cell, out=cells)
         if self.colour:
-            colours = np.tensordot(shrink(planes, self.cell).clip(0, 1), self._opponents, (0, 1))
+            means = shrink(planes, self.cell).clip(0, 1).reshape(count, -1)
+            colours = (self._opponents @ means).T.reshape(rows, -1, count)
             cells[..., HOG_CHANNELS : HOG_CHANNELS + count] = colours
         return cells
 

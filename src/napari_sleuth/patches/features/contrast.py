@@ -82,7 +82,7 @@ def quiet_levels(resampler: Resampler, step: float, window: Sequence[int]) -> np
 def _survey(resampler: Resampler, step: float, side: int) -> np.ndarray:
     """Return (channels, places, rows, columns) samples from all over an image."""
     samples = np.maximum(np.divide(resampler.shape, step).astype(int), 1)
-    shape = np.where(samples > 2 * side, side, samples)
+    shape = np.where(samples > (_PLACES + 1) * side, side, samples)
     counts = np.minimum(samples // shape, _PLACES)
     starts = [
         np.round((np.arange(count) + 0.5) * length / count - size / 2)

@@ -10,8 +10,9 @@ from typing import Self
 import cv2
 import numpy as np
 
-from ...images import IntensityRange, LazyPlane, intensity_range, tiles, to_rgb, to_unit
+from ...images import IntensityRange, LazyPlane, intensity_range, tiles, to_rgb
 from ..boxes import around, centres, sizes
+from .interpolation import sample_into, scaled, shrink
 
 _READ_TILE, _SAMPLES = 2048, 2**14
 
@@ -40,27 +41,20 @@ class Mipmap:
             Its columns are the steps in the image from row to row and from column to column.
         shape : (int, int)
         """
-        return self.fill(np.empty((self._channels, *shape), np.float32), corner, axes)
-
-    def fill(self, pixels: np.ndarray, corner: np.ndarray, axes: np.ndarray) -> np.ndarray:
-        """Do as `sample`, into an array."""
-        # Plain floats, as training asks for thousands of small windows.
-        (down, right), (down_x, right_x) = axes.tolist()
-        area = abs(down * right_x - right * down_x)
-        octave = max(octave_for(math.sqrt(area) / self._pitch), self._finest)
-        side = self._pitch * 2**octave
-        top, left = (corner - self._origin).tolist()
-        matrix = np.array(
-            [
-                [right_x, down_x, left + (down_x + right_x - side) / 2],
-                [right, down, top + (down + right - side) / 2],
-            ]
-        )
-        matrix /= side
-        flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-        for plane, target in zip(self._halved(octave), pixels, strict=True):
-            cv2.warpAffine(plane, matrix, target.shape[::-1], target, flags, cv2.BORDER_REFLECT)
+        pixels = np.empty((self._channels, *shape), np.float32)
+        self.fill(pixels, 0, shape[1], corner, axes)
         return pixels
+
+    def fill(
+        self, pixels: np.ndarray, left: int, width: int, corner: np.ndarray, axes: np.ndarray
+    ) -> None:
+        """Do as `sample`, into some columns of an array."""
+        # Plain floats, as training asks for thousands of small windows.
+        (a, b), (c, d) = axes.tolist()
+        octave = max(octave_for(math.sqrt(abs(a * d - b * c)) / self._pitch), self._finest)
+        side, (row, column) = self._pitch * 2**octave, (corner - self._origin).tolist()
+        grid = np.array([[a, b, row + (a + b - side) / 2], [c, d, column + (c + d - side) / 2]])
+        sample_into(pixels, left, int(width), self._halved(octave), grid / side)
 
     def _halved(self, octave: int) -> np.ndarray:
         if octave not in self._octaves:
@@ -108,7 +102,8 @@ class Resampler:
         for rows, columns in tiles(tuple(stop - start), max(_READ_TILE, factor)):
             top, left = start[0] + rows.start, start[1] + columns.start
             block = self._plane[top : start[0] + rows.stop, left : start[1] + columns.stop]
-            part = shrink(self._planes(block), factor)
+            part = self._planes(block)
+            part = shrink(part, factor) if factor > 1 else part
             target = planes[:, rows.start // factor :, columns.start // factor :]
             target[:, : part.shape[1], : part.shape[2]] = part
         for plane in planes if self._blur else ():
@@ -123,28 +118,14 @@ class Resampler:
         return to_rgb(planes.transpose(1, 2, 0), (0, 1))
 
     def _planes(self, block: np.ndarray) -> np.ndarray:
-        pixels = np.ascontiguousarray(np.atleast_3d(block).transpose(2, 0, 1))
-        low, high = (np.reshape(limit, (-1, 1, 1)) for limit in self.range)
-        planes = to_unit(pixels, (low, high), clip=False)
-        if pixels.dtype.kind == "f":
-            planes[np.isnan(planes)] = 0
-        planes.clip(-self._headroom, 1 + self._headroom, out=planes)
+        pixels = np.atleast_3d(block)
+        # Compiled code is made for each type, so the rare ones share one.
+        kind = pixels.dtype if pixels.dtype in (np.uint8, np.uint16, np.float32) else float
+        low, high = (np.full(pixels.shape[2], limit, float) for limit in self.range)
+        planes = scaled(np.require(pixels, kind, "CW"), low, high, float(self._headroom))
         return planes.mean(0, keepdims=True) if len(planes) > self.channels else planes
 
 
 def octave_for(step: float) -> int:
     """Return how often to halve an image before sampling it at steps of this many pixels."""
     return max(math.floor(math.log2(step) + 1e-6), 0)
-
-
-def shrink(planes: np.ndarray, factor: int) -> np.ndarray:
-    """Average blocks of pixels; the last row and column are repeated to fill their blocks."""
-    if factor == 1:
-        return planes
-    spare = -planes.shape[1] % factor, -planes.shape[2] % factor
-    if any(spare):
-        planes = np.pad(planes, ((0, 0), (0, spare[0]), (0, spare[1])), "edge")
-    small = np.empty((len(planes), planes.shape[1] // factor, planes.shape[2] // factor), "f4")
-    for plane, target in zip(planes, small, strict=True):
-        cv2.resize(plane, target.shape[::-1], target, interpolation=cv2.INTER_AREA)
-    return small

@@ -31,6 +31,7 @@ _EXAMPLE_COST, _NEGATIVE_COST, _REJECTED_COST = 0.008, 0.003, 10.0
 # Of HOG, intensity, colour contrasts and tokens.
 _GAINS = 1, 3, 3, 1
 _GIVE = 0.1
+_COVERS, _SPARSE_OVERLAP = (0.15, 0.6), 0.35
 _FOLDS = 3
 
 
@@ -114,8 +115,12 @@ def refine(
     side = np.median([example.side for example in templates[0].examples])
     area = sum(region.area for region in regions) / side**2
     threshold, gain = calibrate(typical, boxed, unboxed, rejected, detector.quality, turned, area)
+    # Where things are few, hits that overlap are parts of one. In a crowd, they are neighbours.
+    cover = (boxed + np.count_nonzero(unboxed > threshold)) / area
+    sparse = np.interp(cover, _COVERS, (_SPARSE_OVERLAP, detector.overlap))
     return replace(
         detector,
+        overlap=detector.overlap if turned else float(sparse),
         weights=weights * np.float32(gain),
         bias=(bias - np.float32(threshold)) * np.float32(gain),
         size_bias=detector.size_bias * np.float32(gain),
@@ -195,8 +200,10 @@ def _correct(
         shortfall = shortfall.clip(max=0) - _GIVE
     ceiling = np.where(rejected[chosen], _REJECTED_SCORE, _NEGATIVE_SCORE)
     margins = np.r_[shortfall, checked.score[own][chosen] - ceiling]
+    # Examples that outweighed the mistakes would only raise every score.
+    balanced = min(_EXAMPLE_COST, _NEGATIVE_COST * len(chosen) / examples)
     # What the user rejects is pushed down hard, so the examples must hold their ground as firmly.
-    example_cost = _REJECTED_COST if rejected.any() else _EXAMPLE_COST
+    example_cost = _REJECTED_COST if rejected.any() else balanced
     costs = np.r_[
         np.full(positives, example_cost / each),
         np.where(rejected[chosen], _REJECTED_COST, _NEGATIVE_COST),

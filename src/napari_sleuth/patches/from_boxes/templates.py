@@ -15,10 +15,10 @@ from .examples import MIRROR, Example, posed_size, turn, window_for
 # Of HOG, intensity, colour contrasts and tokens.
 _RIDGES = 0.04, 0.1, 0.02, 0.04
 # Copies of the examples, all together and of each, moved about as the search grid would move them.
-_COPIES, _MOST_COPIES = 600, 32
+_COPIES, _MOST_COPIES = 400, 32
 _COPY_SHIFT, _COPY_STRETCH = 0.3, 0.06
 # Copies that are misplaced further, from which the box corrector learns.
-_MISPLACED, _MISPLACED_SHIFT, _MISPLACED_ZOOM, _MISPLACED_STRETCH = 400, 0.07, 0.13, 0.08
+_MISPLACED, _MISPLACED_SHIFT, _MISPLACED_ZOOM, _MISPLACED_STRETCH = 300, 0.07, 0.13, 0.08
 _CORRECTOR_RIDGE = 3
 # A lone example cannot be held out; its like score about this part of what it does.
 _LONE_SHARE = 0.65

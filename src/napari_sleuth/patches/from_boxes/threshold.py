@@ -9,9 +9,11 @@ from ..detector import TYPICAL_SCORE
 # angles, one of which will fit any part of a thing, or if only one thing has been seen.
 _SHARE, _STRICT_SHARE = 0.48, 0.8
 # Where things cover less than a tenth of the images, each halving of that adds to the part.
-_CROWDED, _RISE, _RARE_SHARE = 0.1, 0.12, 0.8
+_CROWDED, _RISE, _RARE_SHARE = 0.1, 0.12, 0.85
 # It stays this many deviations clear of the background, if that takes no more than this part.
-_DEVIATIONS, _NOISY_SHARE = 2.2, 0.6
+_DEVIATIONS, _NOISY_SHARE = 2.2, 0.72
+# This many examples show how weak a thing can be.
+_MANY, _WEAK_SHARE = 20, 0.1
 _MARGIN, _HIGHEST_SHARE = 0.1, 0.9
 
 
@@ -46,12 +48,14 @@ def calibrate(
         share = _STRICT_SHARE
     typical = _typical(held_out, unboxed, share)
     threshold = max(share * typical, min(_DEVIATIONS / separation, _NOISY_SHARE * typical))
-    # The rarer things are, the likelier a middling hit is something else. But a clean background
-    # holds nothing else, and the weakest example is a thing for certain.
+    # The rarer things are, the likelier a middling hit is something else.
     cover = max(boxed + np.count_nonzero(unboxed > threshold), 1) / area
     wary = min(share + _RISE * np.log2(_CROWDED / cover), _RARE_SHARE) * typical
+    if len(held_out) >= _MANY:
+        wary = max(wary, _RARE_SHARE * np.quantile(held_out, _WEAK_SHARE))
+    # But a clean background holds nothing else.
     clutter = unboxed[unboxed <= threshold].max(initial=0)
-    threshold = max(threshold, min(wary, 2 * clutter, held_out.min()))
+    threshold = max(threshold, min(wary, 2 * clutter))
     threshold = max(threshold, min(rejected.max(initial=0) + _MARGIN, _HIGHEST_SHARE * typical))
     return float(threshold), float(logit(TYPICAL_SCORE) / max(typical - threshold, typical / 4))
 

@@ -26,7 +26,9 @@ from .refinement import TrainingTile, centred, refine
 from .self_training import count_rounds, recruit
 from .templates import Template, TemplateFitter
 
-_CELL, _LEVELS_PER_OCTAVE, _HEADROOM = 4, 3, 20
+_CELL, _HEADROOM = 4, 20
+# An octave has three levels, or four where cells span this many pixels and so are few.
+_COARSE_STEP = 16
 # Sizes are searched this many deviations down and up, but no more octaves than this. The finest
 # levels take most of the time.
 _SMALLER, _LARGER, _MOST_OCTAVES = 1.7, 2.5, 1.1
@@ -118,7 +120,7 @@ def train_detectors(
     shapes = [image.shape for image in opened]
     marks = boxes_by_label(shapes, boxes, labels, wrong, wrong_labels, warn)
     choice = max(map(ChannelChoice.of, opened), key=len)  # colour wins over grey
-    plain = CellFeatures(choice, _CELL, colour, _LEVELS_PER_OCTAVE, headroom=_HEADROOM)
+    plain = CellFeatures(choice, _CELL, colour, headroom=_HEADROOM)
     trainer = _Trainer([*map(plain.open, opened)], opened, plain, deep, mirror, rotate, size_range)
     with one_blas_thread():
         return Detectors([trainer.train(*item, progress) for item in marks.items()])
@@ -141,8 +143,9 @@ class _Trainer:
         longest = _LONGEST_TURNED if self.rotate else _LONGEST
         cells = min(_CELLS, side / _FINEST_STEP, longest / oblong)
         regions = self._regions(marks, side)
+        per_octave = 4 if side / cells >= _COARSE_STEP else 3
         tokens = _learn_tokens(regions, side, progress) if self.deep else None
-        features = replace(self.features, tokens=tokens)
+        features = replace(self.features, tokens=tokens, levels_per_octave=per_octave)
 
         cut = partial(Example.cut, self.resamplers, features, cells)
         rows = np.unique(np.linspace(0, len(size) - 1, _MOST_EXAMPLES).round().astype(int))
@@ -158,7 +161,9 @@ class _Trainer:
         stage = f"Training {name}"
         if self.rotate:
             examples = fitter.align(examples, _ANGLES)
-        prior = self._size_prior(np.array([each.side for each in examples]) / cells, cells)
+        prior = self._size_prior(
+            np.array([each.side for each in examples]) / cells, cells, per_octave
+        )
         assemble = partial(self._assemble, name, features, prior)
         if self.rotate:
             templates = [fitter.upright(examples, a) for a in track(_ANGLES, stage, progress)]
@@ -201,7 +206,9 @@ class _Trainer:
                 area += region.area
         return regions
 
-    def _size_prior(self, steps: np.ndarray, cells: float) -> tuple[int, np.ndarray]:
+    def _size_prior(
+        self, steps: np.ndarray, cells: float, per_octave: int
+    ) -> tuple[int, np.ndarray]:
         """Return the first level to search, and a bias that favours the examples' sizes."""
         octaves = np.log2(steps)
         middle = np.median(octaves)
@@ -213,10 +220,8 @@ class _Trainer:
             ends = np.array([min(smallest - 0.2, middle - down), max(largest + 0.2, middle + up)])
         else:
             ends, spread = np.log2(np.divide(self.size_range, cells)), np.inf
-        first, last = (
-            np.round(ends * self.features.levels_per_octave).astype(int).clip(_FIRST_LEVEL)
-        )
-        searched = np.arange(first, last + 1) / self.features.levels_per_octave
+        first, last = np.round(ends * per_octave).astype(int).clip(_FIRST_LEVEL)
+        searched = np.arange(first, last + 1) / per_octave
         return int(first), -_SIZE_PENALTY * ((searched - middle) / spread) ** 2
 
     def _assemble(

@@ -214,15 +214,34 @@ def _keep_best(
 def _correlate(cells: np.ndarray, weights: np.ndarray) -> np.ndarray:
     count, height, width, channels = weights.shape
     rows, columns = max(cells.shape[0] - height + 1, 0), max(cells.shape[1] - width + 1, 0)
-    lines = cells.reshape(len(cells), cells.shape[1] * channels)
-    filters = weights.reshape(count, height, width * channels)
-    scores = np.zeros((rows, columns, count), np.float32)
+    taps = np.empty(weights[0].size, np.float32)
+    # With the cells under a row of windows stored column by column, each window is one run.
+    strip = np.zeros((cells.shape[1] + 3, height, channels), np.float32)
+    run, pitch = strip.ravel(), height * channels
+    scores, row = np.empty((rows, columns, count), np.float32), np.empty(columns + 3, np.float32)
     for y in range(rows):
+        # Only the newest row of cells is copied, over the oldest. The taps turn to match.
+        for new in range(y + height - 1 if y else 0, y + height):
+            for x in range(cells.shape[1]):
+                target, source = strip[x, new % height], cells[new, x]
+                for channel in range(channels):
+                    target[channel] = source[channel]
         for k in range(count):
             for dy in range(height):
-                taps, line = filters[k, dy], lines[y + dy]
-                for x in range(columns):
-                    scores[y, x, k] += _dot(taps, line[x * channels :])
+                for dx in range(width):
+                    target = taps[dx * pitch + (y + dy) % height * channels :]
+                    for channel in range(channels):
+                        target[channel] = weights[k, dy, dx, channel]
+            for x in range(0, columns, 4):  # four windows share each load of a tap
+                first, second = run[x * pitch :], run[(x + 1) * pitch :]
+                third, fourth = run[(x + 2) * pitch :], run[(x + 3) * pitch :]
+                a = b = c = d = np.float32(0)
+                for i in range(len(taps)):
+                    a, b = a + taps[i] * first[i], b + taps[i] * second[i]
+                    c, d = c + taps[i] * third[i], d + taps[i] * fourth[i]
+                row[x], row[x + 1], row[x + 2], row[x + 3] = a, b, c, d
+            for x in range(columns):
+                scores[y, x, k] = row[x]
     return scores
 
 
