@@ -17,7 +17,7 @@ from scipy.special import expit
 from napari_sleuth import train_finder
 from napari_sleuth.finder import network, scoring
 from napari_sleuth.finder.candidates import choose
-from napari_sleuth.finder.description import SUPPORT, Description
+from napari_sleuth.finder.description import LOOKS, SUPPORT, Description
 from napari_sleuth.finder.exposure import Resized
 from napari_sleuth.finder.targets import to_maps
 
@@ -46,7 +46,6 @@ def observe(finder, image, truth, roi, given):
     return {
         "candidates": candidates,
         "kind": finder.kinds[0],
-        "wrong": finder.wrong,
         "ious": ious,
         "counted": (regions.sums(given > 0) < areas / 4) & (regions.sums(roi) > areas / 2),
         "taken": given > 0,
@@ -75,7 +74,7 @@ def episode(dataset, seed):
 def features(case, candidates=None, kind=None, rows=slice(None)):
     votes = case["candidates"].features[rows, SUPPORT]
     found = (candidates or case["candidates"].description).take(rows)
-    return scoring.compare(found, votes, kind or case["kind"], case["wrong"])
+    return scoring.compare(found, votes, kind or case["kind"])
 
 
 def impostors(case, rng):
@@ -83,7 +82,7 @@ def impostors(case, rng):
     rows = np.flatnonzero(case["ious"] > 0.6)
     rows = rng.choice(rows, 60) if len(rows) else rows
     shape, looks, support = (part.copy() for part in case["candidates"].description)
-    deviation, channels = case["kind"].typical[1], looks.shape[1] // 3
+    deviation, channels = case["kind"].typical[1], looks.shape[1] // LOOKS
     long = case["kind"].examples.shape[:, 2].mean() > 1.2
     for row in np.unique(rows):
         change = rng.integers(4)
@@ -154,7 +153,7 @@ def fit(tables, members):
 
 
 def f1(case, weights):
-    scores = scoring.score(features(case), weights)
+    scores = scoring.score(features(case), weights) * (1 - case["candidates"].doubts)
     chosen = choose(case["candidates"].regions, scores, case["taken"], 0.3)[1]
     chosen = chosen[case["counted"][chosen]]
     kept = {

@@ -8,14 +8,14 @@ from numba import njit
 from .candidates import Regions
 from .targets import DEPTH, DOWN, INSIDE, RADIUS, RIGHT, RIM
 
-SHAPE, SUPPORT = 5, 12
+SHAPE, LOOKS, SUPPORT = 5, 5, 12
 
 
 class Description(NamedTuple):
     """A row for each region."""
 
     shape: np.ndarray  # logarithms of area, thickness, elongation, raggedness and hollowness
-    looks: np.ndarray  # for each channel the mean, the contrast and the roughness
+    looks: np.ndarray  # each channel's mean, contrast, deviation, excess at the core and grain
     support: np.ndarray  # from the maps; the first is the share of the rim on the image's border
 
     def take(self, rows: np.ndarray) -> "Description":
@@ -32,11 +32,12 @@ def describe(regions: Regions, pixels: np.ndarray, maps: np.ndarray) -> Descript
     """Measure regions, none of them empty, of (rows, columns, channels) pixels and their maps."""
     count, channels = len(regions.starts) - 1, pixels.shape[2]
     shape, support = np.zeros((count, SHAPE)), np.zeros((count, SUPPORT))
-    looks = np.zeros((count, 4, channels))
+    looks = np.zeros((count, 6, channels))
     arrays = np.ascontiguousarray(pixels), np.ascontiguousarray(maps)
     _measure(*regions, *arrays, shape, looks, support)
-    mean, square, core, around = looks.swapaxes(0, 1)
-    looks = np.hstack([mean, core - around, np.sqrt(np.maximum(square - mean**2, 0))])
+    mean, square, body, around, core, grain = looks.swapaxes(0, 1)
+    deviation = np.sqrt(np.maximum(square - mean**2, 0))
+    looks = np.hstack([mean, body - around, deviation, core - body, grain])
     return Description(*(x.astype(np.float32) for x in (np.log(shape), looks, support)))
 
 
@@ -81,7 +82,7 @@ def _measure(
         _depths(ys, xs, top, left, depths)
         thickness = depths.max() - 0.5
         yy = xx = 1 / 12
-        yx = sides = cut = total = deep = 0.0
+        yx = sides = cut = total = deep = central = 0.0
         inside = peak = depth_error = way_error = crack = cracked = 0.0
         rim = weak = beyond = leak = outward = 0.0
         look = looks[index]
@@ -95,11 +96,18 @@ def _measure(
             ) ** 2
             depth_error += (maps[y, x, DEPTH] - depth / thickness) ** 2
             inside, peak = inside + maps[y, x, INSIDE], max(peak, maps[y, x, DEPTH])
-            total += depth
+            inmost = (depth / thickness) ** 2
+            inmost *= inmost
+            total, central = total + depth, central + inmost
             for c in range(channels):
                 look[0, c] += pixels[y, x, c] / area
                 look[1, c] += pixels[y, x, c] ** 2 / area
                 look[2, c] += pixels[y, x, c] * depth
+                look[4, c] += pixels[y, x, c] * inmost
+                slope = (
+                    2 * pixels[y, x, c] - pixels[max(y - 1, 0), x, c] - pixels[y, max(x - 1, 0), c]
+                )
+                look[5, c] += abs(slope) * depth
             if depth > 1.6:
                 deep, crack = deep + 1, crack + maps[y, x, RIM]
                 cracked = max(cracked, maps[y, x, RIM] * min(depth / 3, 1))
@@ -125,6 +133,8 @@ def _measure(
         for c in range(channels):
             look[2, c] /= total
             look[3, c] /= sides
+            look[4, c] /= central
+            look[5, c] /= total
         half, product = (yy + xx) / 2, yy * xx - yx * yx
         major = half + np.sqrt(max(half * half - product, 0))
         shape = (

@@ -38,11 +38,12 @@ class Candidates(NamedTuple):
     description: Description
     classes: np.ndarray
     features: np.ndarray
+    doubts: np.ndarray  # how surely each is like a wrong mark
 
     @property
     def scores(self) -> np.ndarray:
         """How likely each is to be an object."""
-        return scoring.score(self.features, scoring.fitted("scorer"))
+        return scoring.score(self.features, scoring.fitted("scorer")) * (1 - self.doubts)
 
 
 class _Tile(NamedTuple):
@@ -164,16 +165,21 @@ class Finder:
         """Return the candidates among some pixels as the network takes them, given its maps."""
         largest = max(kind.examples.shape[:, 0].max() for kind in self.kinds)
         regions, votes = propose(maps, LARGEST * np.exp(largest))
-        found, classes = describe(regions, pixels, maps), np.zeros(len(votes), int)
-        if self.classes[1:]:
-            classes = np.argmax([*map(regions.sums, np.moveaxis(maps[..., MAPS:], 2, 0))], axis=0)
-        features = [
-            scoring.compare(found.take(own), votes[own], kind, self.wrong)
-            for number, kind in enumerate(self.kinds)
-            for own in [classes == number]
-        ]
-        back = np.argsort(np.argsort(classes, kind="stable"))
-        return Candidates(regions, found, classes, np.concatenate(features)[back])
+        found = describe(regions, pixels, maps)
+        classes, features = np.zeros(len(votes), int), scoring.compare(found, votes, self.kinds[0])
+        doubts = scoring.doubt(found, self.kinds[0].examples, self.wrong)
+        best = np.full(len(votes), -1.0)
+        # With several classes, the maps' opinion is weighed with the likeness to each's examples.
+        for number in range(maps.shape[2] - MAPS):
+            kind, own = self.kinds[number], scoring.compare(found, votes, self.kinds[number])
+            others = Description.joined([x.examples for x in self.kinds if x is not kind])
+            chance = regions.sums(maps[..., MAPS + number])
+            chance *= 0.05 + scoring.score(own, scoring.fitted("scorer"))
+            chance *= 1.1 - scoring.doubt(found, kind.examples, others)
+            better = chance > best
+            classes[better], best[better], features[better] = number, chance[better], own[better]
+            doubts[better] = scoring.doubt(found.take(better), kind.examples, self.wrong)
+        return Candidates(regions, found, classes, features, doubts)
 
     @property
     def _margin(self) -> float:

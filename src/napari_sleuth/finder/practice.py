@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
+import cv2
 import numpy as np
 
 from . import network
@@ -21,7 +22,8 @@ from .targets import (
     map_count,
 )
 
-SIDE, ZOOM, RATE = 48, 0.35, 1e-3
+SIDE, ZOOMS = 48, (0.25, 0.25, 0.7)
+RATE = 1e-3
 RING = 4  # pixels round an outline that are probably background
 
 
@@ -51,23 +53,34 @@ def practise(
         finds += _spots(lesson, surveys[at].finds) if at in surveys else []
     anywhere = [(lesson, range(lesson.pixels[..., 0].size)) for lesson in lessons]
     marks = examples + wrong
-    pools = [examples, marks, new or finds or marks, finds or new or marks, anywhere]
+    pools = [examples, new or marks, finds or marks, finds or examples, anywhere]
     optimiser = network.Optimiser(weights, orthogonal=True)
     for step in range(steps):
         crops = []
         for pool in pools:
             lesson, spots = pool[rng.integers(len(pool))]
             centre = np.unravel_index(spots[rng.integers(len(spots))], lesson.pixels.shape[:2])
-            crops.append(lesson.crop(rng.normal(centre, 3), SIDE, rng, ZOOM))
+            crops.append(lesson.crop(rng.normal(centre, 3), SIDE, rng, rng.choice(ZOOMS)))
         pixels, targets, counts = map(np.stack, zip(*crops, strict=True))
-        each, alike = (len(crops), 1, 1, pixels.shape[3]), (len(crops), 1, 1, 1)
-        pixels *= np.exp(rng.normal(0, 0.3, alike) + rng.normal(0, 0.1, each))
-        pixels += rng.normal(0, 0.2, alike) + rng.normal(0, 0.075, each)
+        pixels = np.stack([_retaken(each, rng) for each in pixels])
         outputs, backward = network.run(optimiser.weights, pixels, learning=True)
-        rate = RATE * min((step + 1) / 4, 1, 0.05 + 1.5 * (1 - step / steps))
-        optimiser.step(backward(loss_gradient(outputs, targets, counts) / SIDE**2), rate)
+        pace = min((step + 1) / 4, 1, 0.05 + 1.5 * (1 - step / steps))
+        optimiser.step(backward(loss_gradient(outputs, targets, counts) / SIDE**2), RATE * pace)
         stepped()
     return optimiser.weights
+
+
+def _retaken(pixels: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Return a crop as if taken with another exposure, and now and then out of focus or noisy."""
+    channels, light = pixels.shape[2], np.sinh(pixels)
+    if rng.random() < 0.2:
+        light = cv2.GaussianBlur(light, (0, 0), rng.uniform(0.5, 2)).reshape(pixels.shape)
+    if rng.random() < 0.2:
+        light += rng.uniform(0, 0.25) * rng.standard_normal(pixels.shape, np.float32)
+    pixels = np.arcsinh(light)
+    pixels *= np.exp(rng.normal(0, 0.3) + rng.normal(0, 0.1, channels))
+    pixels += rng.normal(0, 0.2) + rng.normal(0, 0.075, channels)
+    return pixels
 
 
 def _spots(lesson: Lesson, labels: np.ndarray) -> list:
@@ -86,14 +99,13 @@ def _lesson(page: Page, survey: Survey | None, classes: int) -> Lesson:
     weights[away < RING, :DOWN] = 0.5, 0.15, 0.5
     if survey:
         weights *= 1 - 0.6 * survey.inside[..., None]
-    weights[page.wrong > 0, :DOWN] = 1
+    # A wrong mark may look like an example, and must not then outweigh it.
+    weights[page.wrong > 0, :DOWN] = 0.4
     weights[away < 1.6, RIM : DEPTH + 1] = 1.5
     weights[away < 1.6, INSIDE] = 0.5
     weights[inside] = np.outer(1 + targets[inside, RIM], [1, 1, 1, 0.7, 0.7])
     if survey:
         weights[(away < RING) & (depth_of(page.examples + page.wrong == 0) >= RING)] /= 2
-    if map_count(classes) > MAPS:
-        kinds = np.r_[-1, page.classes][page.examples][..., None] == np.arange(classes)
-        targets = np.dstack([targets, kinds])
-        weights = np.dstack([weights, *[page.examples > 0] * classes])
-    return Lesson(page.pixels, targets, weights)
+    kinds = np.r_[-1, page.classes][page.examples][..., None] == range(map_count(classes) - MAPS)
+    weights = np.dstack([weights, *[page.examples > 0] * kinds.shape[2]])
+    return Lesson(page.pixels, np.dstack([targets, kinds]), weights)

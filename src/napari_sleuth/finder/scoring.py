@@ -1,7 +1,7 @@
 """How likely each candidate is to be a whole object of the examples' kind.
 
 A small perceptron decides, from the candidate's description and how that differs from the
-examples', the wrong marks' and the surest finds'. benchmarks/fitting/scorer.py fits it.
+examples' and the surest finds'. benchmarks/fitting/scorer.py fits it. Wrong marks cast doubt.
 """
 
 from functools import cache
@@ -12,8 +12,11 @@ import numpy as np
 from scipy.spatial.distance import cdist
 from scipy.special import expit
 
-from .description import SHAPE, SUPPORT, Description
+from .description import LOOKS, SHAPE, SUPPORT, Description
 from .network import Weights
+
+# The least that each measure is taken to vary within a kind, however alike its examples are.
+SHAPE_VARIES, LOOKS_VARY = (0.3, 0.15, 0.2, 0.1, 0.1), (0.25, 0.2, 0.08, 0.05, 0.06)
 
 
 class Kind(NamedTuple):
@@ -51,18 +54,17 @@ def fitted(name: str) -> Weights:
         return {key: array.astype(np.float32) for key, array in arrays.items()}
 
 
-def compare(found: Description, votes: np.ndarray, kind: Kind, wrong: Description) -> np.ndarray:
+def compare(found: Description, votes: np.ndarray, kind: Kind) -> np.ndarray:
     """Return a row of features for each candidate."""
-    examples, count, channels = kind.examples, len(votes), found.looks.shape[1] // 3
+    examples, count, channels = kind.examples, len(votes), found.looks.shape[1] // LOOKS
     usual = examples.shape.mean(axis=0)
     beyond = found.shape - found.shape.clip(examples.shape.min(axis=0), examples.shape.max(axis=0))
-    looks, known = (x.looks.reshape(len(x.looks), 3, channels) for x in (found, examples))
+    looks, known = (x.looks.reshape(len(x.looks), LOOKS, channels) for x in (found, examples))
     tints = [
         (x - x.mean(axis=2, keepdims=True))[:, :2].reshape(len(x), 2 * channels)
         for x in (looks, known)
     ]
     contrast = known[:, 1].mean(axis=0)
-    to_right, to_wrong = (_nearest(_likeness(found), _likeness(x)) for x in (examples, wrong))
     (mean, deviation), surveyed = kind.typical, kind.typical.any()
     differences = (np.hstack(found) - mean) * surveyed
     standard = differences / (deviation + 0.05)
@@ -74,12 +76,11 @@ def compare(found: Description, votes: np.ndarray, kind: Kind, wrong: Descriptio
             found.shape[:, 2:],
             found.shape - usual,
             abs(beyond),
-            *(_nearest(looks[:, i], known[:, i]) for i in range(3)),
+            *(_nearest(looks[:, i], known[:, i]) for i in range(LOOKS)),
             _nearest(*tints),
             (looks - known.mean(axis=0)).mean(axis=2),
             np.tanh(looks[:, 1] @ contrast / (contrast @ contrast + 0.05) / 1.5),
-            to_right,
-            np.maximum(1 - to_wrong / (to_right + 0.01), 0),
+            _nearest(found.shape[:, :3], examples.shape[:, :3]),
             np.arcsinh(standard[:, :SHAPE]),
             np.arcsinh(standard_looks.mean(axis=2)),
             np.arcsinh(np.sqrt((standard_looks**2).mean(axis=2))),
@@ -95,13 +96,24 @@ def score(features: np.ndarray, weights: Weights) -> np.ndarray:
     return expit(hidden @ weights["output"] + weights["output_bias"])
 
 
-def _likeness(regions: Description) -> np.ndarray:
-    """Return points that are near for regions that are alike, however many channels there are."""
-    share = np.sqrt(3 / regions.looks.shape[1])
-    points = np.hstack([regions.shape[:, :3], 2 * share * regions.looks])
-    return points * np.sqrt(points.shape[1] / 6)
+def doubt(found: Description, examples: Description, others: Description) -> np.ndarray:
+    """Return how surely each candidate differs from the examples as one of some others does.
+
+    Only the measures count in which that other lies well outside the examples' range.
+    """
+    points, right, wrong = (np.hstack([x.shape, x.looks]) for x in (found, examples, others))
+    floor = np.r_[SHAPE_VARIES, np.repeat(LOOKS_VARY, found.looks.shape[1] // LOOKS)]
+    middle, unit = right.mean(axis=0), np.hypot(right.std(axis=0), floor)
+    points, right, wrong = ((each - middle) / unit for each in (points, right, wrong))
+    ways = wrong - wrong.clip(-1.5, 1.5)
+    clear = np.linalg.norm(ways, axis=1) > 1
+    # Along each way, the examples are near 0 and the other is at 1.
+    ways = ways[clear].T / (ways * wrong)[clear].sum(axis=1)
+    farthest = (right @ ways).max(axis=0)
+    beyond = (points @ ways - (np.maximum(farthest, 0.3) + 1) / 2)[:, farthest < 0.7]
+    return expit(15 * beyond.max(axis=1, initial=-np.inf))
 
 
 def _nearest(points: np.ndarray, others: np.ndarray) -> np.ndarray:
     """Return each point's root-mean-square difference from the nearest of the others."""
-    return cdist(points, others).min(axis=1, initial=np.inf) / np.sqrt(points.shape[1])
+    return cdist(points, others).min(axis=1) / np.sqrt(points.shape[1])

@@ -12,7 +12,7 @@ import numpy as np
 from ..files import check_size, parse_json, unpack
 from ..images import ChannelChoice
 from . import network
-from .description import SHAPE, SUPPORT, Description
+from .description import LOOKS, SHAPE, SUPPORT, Description
 from .exposure import LEAST_BLOCK, MOST_BLOCK, Contrast
 from .scoring import Kind
 from .targets import map_count
@@ -107,7 +107,7 @@ def _read(archive: zipfile.ZipFile) -> dict[str, Any]:
     _require(bool((abs(contrast.signs) == 1).all()), "its contrast is not valid")
     shapes = network.shapes(len(channels), map_count(len(classes)))
     weights = {name: take(*shape) for name, shape in shapes.items()}
-    widths = SHAPE, 3 * len(channels), SUPPORT
+    widths = SHAPE, LOOKS * len(channels), SUPPORT
     kinds = tuple(
         Kind(Description(*(take(count, width) for width in widths)), take(2, sum(widths)))
         for count in counts

@@ -52,5 +52,7 @@ def to_maps(outputs: np.ndarray) -> np.ndarray:
     maps = np.tanh(outputs * 0.5)
     maps += 1
     maps *= 0.5
+    # The maps of classes start from nothing, and so must change faster than the others.
+    maps[..., MAPS:] = (1 + np.tanh(4 * outputs[..., MAPS:])) / 2
     maps[..., DOWN : RIGHT + 1] = outputs[..., DOWN : RIGHT + 1]
     return maps

@@ -27,7 +27,8 @@ from .targets import INSIDE, MAPS, draw_targets, map_count, to_maps
 
 MOST_PIXELS = 6 * 2**20  # of the resized images that are learned from
 SURVEYED = 300_000  # pixels in which it looks for more to learn from, given three examples
-STEPS, STEPS_AGAIN = (30, 40, 50), (24,)  # in each round, given three examples
+# For each round, whether it first finds more to learn from, and its steps given three examples.
+FIRST, AGAIN = ((False, 30), (True, 40), (True, 50)), ((True, 24),)
 SURE = 0.7  # the share of its finds that it learns from
 
 
@@ -215,26 +216,20 @@ def _learn(
     finder: Finder, pages: list[Page], effort: float, again: bool, progress: Progress
 ) -> Finder:
     """Take turns at finding objects beside the marks, and at learning from both."""
-    rounds = [round(steps * effort) for steps in (STEPS_AGAIN if again else STEPS)]
-    rng, done = np.random.default_rng(0), count(1)
-    # Until it has learned from a new wrong mark, its surest finds may be wrong in the same way.
-    share = 0 if any(page.new[len(page.classes) :].any() for page in pages) else SURE
+    rounds = [(surveyed, round(steps * effort)) for surveyed, steps in (AGAIN if again else FIRST)]
+    rng, done, total = np.random.default_rng(0), count(1), sum(steps for _, steps in rounds)
 
     def stepped() -> None:
-        progress("Learning", next(done), sum(rounds))
+        progress("Learning", next(done), total)
 
-    for number, steps in enumerate(rounds):
-        surveys: dict[int, Survey] = {}
-        if number or again:
-            finder, surveys = _survey(finder, pages, SURVEYED * effort, share)
+    for surveyed, steps in rounds:
+        finder, surveys = _survey(finder, pages, SURVEYED * effort) if surveyed else (finder, {})
         weights = practise(finder.weights, pages, surveys, len(finder.classes), steps, rng, stepped)
         finder = replace(finder, weights=weights)
     return finder
 
 
-def _survey(
-    finder: Finder, pages: list[Page], most: float, share: float
-) -> tuple[Finder, dict[int, Survey]]:
+def _survey(finder: Finder, pages: list[Page], most: float) -> tuple[Finder, dict[int, Survey]]:
     """Find the objects of the first pages, and tell the finder how they vary."""
     surveys, found, scores, classes = {}, [], [], []
     for at, page in enumerate(pages):
@@ -242,7 +237,7 @@ def _survey(
         candidates = finder.candidates(page.pixels, maps)
         chances, marked = candidates.scores, page.examples + page.wrong > 0
         labels, chosen = choose(candidates.regions, chances, marked, DEFAULT_THRESHOLD)
-        labels[labels > np.ceil(share * len(chosen))] = 0
+        labels[labels > np.ceil(SURE * len(chosen))] = 0
         surveys[at] = Survey(maps[..., INSIDE], labels)
         found.append(candidates.description.take(chosen))
         scores.append(chances[chosen])
