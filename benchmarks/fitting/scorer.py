@@ -153,22 +153,21 @@ def fit(tables, members):
 
 
 def f1(case, weights):
-    scores = scoring.score(features(case), weights) * (1 - case["candidates"].doubts)
-    chosen = choose(case["candidates"].regions, scores, case["taken"], 0.3)[1]
-    chosen = chosen[case["counted"][chosen]]
-    kept = {
-        least: case["ious"][chosen[scores[chosen] >= least]] for least in (0.3, 0.4, 0.5, 0.6, 0.7)
-    }
-    return {
-        least: 2 * (x > 0.5).sum() / max(len(x) + case["wanted"], 1) for least, x in kept.items()
-    }
+    """Return the F1 at some thresholds."""
+    chances, found = scoring.score(features(case), weights), case["candidates"]
+    _, chosen, scores = choose(found.regions, chances, found.doubts, case["taken"], 0.3)
+    row = {}
+    for least in (0.3, 0.4, 0.5, 0.6, 0.7):
+        ious = case["ious"][chosen[case["counted"][chosen] & (scores >= least)]]
+        row[least] = 2 * (ious > 0.5).sum() / max(len(ious) + case["wanted"], 1)
+    return row
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, help="for scorer.npz, without-SET.npz and a cache")
     parser.add_argument("datasets", type=Path, nargs="+")
-    parser.add_argument("--episodes", type=int, default=12, help="for each data set")
+    parser.add_argument("--episodes", type=int, default=6, help="for each data set")
     arguments, rng = parser.parse_args(), np.random.default_rng(0)
     cached = joblib.Memory(arguments.folder, verbose=0).cache(episode)
     cases = {

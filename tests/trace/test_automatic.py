@@ -22,7 +22,7 @@ from napari_sleuth import (
     outline_rest,
     trace,
 )
-from napari_sleuth.finder import model as objects_module
+from napari_sleuth.finder import tiling as objects_module
 from napari_sleuth.livewire.bands import cheapest_path
 
 

@@ -31,6 +31,11 @@ class Regions(NamedTuple):
         running = np.concatenate([[0], np.cumsum(values.ravel()[self.pixels], dtype=float)])
         return np.diff(running[self.starts])
 
+    def take(self, rows: np.ndarray) -> "Regions":
+        """Return some of the regions."""
+        parts = [self.pixels[:0], *map(self.region, rows)]
+        return Regions(np.concatenate(parts), np.cumsum([*map(len, parts)]))
+
     def region(self, index: int) -> np.ndarray:
         """Return the flat indices of one region."""
         return self.pixels[self.starts[index] : self.starts[index + 1]]
@@ -56,20 +61,22 @@ def propose(maps: np.ndarray, largest: float) -> tuple[Regions, np.ndarray]:
 
 
 def choose(
-    regions: Regions, scores: np.ndarray, taken: np.ndarray, least: float
-) -> tuple[np.ndarray, np.ndarray]:
+    regions: Regions, chances: np.ndarray, doubts: np.ndarray, taken: np.ndarray, least: float
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Take the best regions that are mostly clear of each other, and of the `taken` pixels.
 
-    Return a label image of their free pixels, and the index of the region that each label was.
+    Return a label image of their free pixels, and for each label its region's index and score.
     """
+    # An object that is like a wrong mark still claims its pixels, or its parts would be found.
+    claims, scores = chances * (1 - 0.2 * doubts), chances * (1 - doubts)
     labels, chosen = -taken.ravel().astype(np.int32), []
-    for index in np.argsort(-scores, kind="stable")[: np.count_nonzero(scores >= least)]:
+    for index in np.argsort(-claims, kind="stable")[: np.count_nonzero(claims >= least)]:
         pixels = regions.region(index)
         free = pixels[labels[pixels] == 0]
         if len(free) > 0.75 * len(pixels):
-            chosen.append(index)
-            labels[free] = len(chosen)
-    return np.maximum(labels, 0).reshape(taken.shape), np.array(chosen, int)
+            chosen += [index] * bool(scores[index] >= least)
+            labels[free] = len(chosen) if scores[index] >= least else -1
+    return np.maximum(labels, 0).reshape(taken.shape), np.array(chosen, int), scores[chosen]
 
 
 def _borders(

@@ -22,6 +22,10 @@ class Description(NamedTuple):
         """Return some of the rows."""
         return Description(*(part[rows] for part in self))
 
+    def at_most(self, count: int) -> "Description":
+        """Return up to so many rows, from all along them."""
+        return self.take(np.arange(0, len(self.shape), len(self.shape) // count + 1))
+
     @classmethod
     def joined(cls, parts: list["Description"]) -> "Description":
         """Return the rows of several descriptions."""

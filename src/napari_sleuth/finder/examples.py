@@ -86,7 +86,7 @@ def block_for(examples: np.ndarray) -> int:
             f"The outlines are too small to learn from: most cover under {SMALLEST_AREA} pixels. "
             "Outline larger objects, or use Detect to count spots."
         )
-    some = evenly(examples, 50)
+    some = examples[:: len(examples) // 50 + 1]
     thickness = shapely.length(shapely.maximum_inscribed_circle(some, 0.25))
     sizes = np.sqrt(np.maximum(thickness, 0.5) * np.sqrt(shapely.area(some) / np.pi))
     block = round(np.exp(np.log(sizes).mean()) * STRIDE / RADIUS)
@@ -119,11 +119,6 @@ def to_page(
     numbers = [classes.index(marks.classes[label - 1]) for label in present[0][1:]]
     new = np.zeros(len(numbers) + len(present[1]) - 1, bool)
     return Page(pixels, examples.astype("i4"), np.array(numbers, int), wrong.astype("i4"), new)
-
-
-def evenly(items: Any, most: int) -> Any:
-    """Return at most so many of some items, from all along them."""
-    return items[:: max(-(-len(items) // most), 1)]
 
 
 def _is_labels(outlines: Any) -> bool:

@@ -15,9 +15,9 @@ from ..objects.table import DEFAULT_THRESHOLD
 from ..parallel import one_blas_thread
 from ..progress import Progress, silent, track
 from . import network
-from .candidates import Regions, choose, propose
+from .candidates import Regions, propose
 from .description import Description, describe
-from .examples import Marks, Page, block_for, evenly, read_marks, to_page, windows
+from .examples import Marks, Page, block_for, read_marks, to_page, windows
 from .exposure import Contrast, Resized, polarity
 from .model import Finder
 from .practice import Survey, practise
@@ -89,11 +89,11 @@ def train_finder(
     right = Description.joined([_describe(page.examples, page) for page in pages])
     numbers = np.concatenate([page.classes for page in pages])
     kinds = [
-        Kind.of(right.take(evenly(np.flatnonzero(numbers == number), MOST_EXAMPLES)))
+        Kind.of(right.take(numbers == number).at_most(MOST_EXAMPLES))
         for number in range(len(names))
     ]
     mistakes = Description.joined([_describe(page.wrong, page) for page in pages])
-    mistakes = mistakes.take(evenly(np.arange(len(mistakes.shape)), MOST_EXAMPLES))
+    mistakes = mistakes.at_most(MOST_EXAMPLES)
     if start:
         kinds = [
             new._replace(typical=old.typical) for new, old in zip(kinds, start.kinds, strict=True)
@@ -235,12 +235,12 @@ def _survey(finder: Finder, pages: list[Page], most: float) -> tuple[Finder, dic
     for at, page in enumerate(pages):
         maps = to_maps(network.predict(finder.weights, page.pixels))
         candidates = finder.candidates(page.pixels, maps)
-        chances, marked = candidates.scores, page.examples + page.wrong > 0
-        labels, chosen = choose(candidates.regions, chances, marked, DEFAULT_THRESHOLD)
+        marked = page.examples + page.wrong > 0
+        labels, chosen, own_scores = candidates.choose(marked, DEFAULT_THRESHOLD)
         labels[labels > np.ceil(SURE * len(chosen))] = 0
         surveys[at] = Survey(maps[..., INSIDE], labels)
         found.append(candidates.description.take(chosen))
-        scores.append(chances[chosen])
+        scores.append(own_scores)
         classes.append(candidates.classes[chosen])
         if (most := most - labels.size) <= 0:
             break
