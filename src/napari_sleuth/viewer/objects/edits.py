@@ -41,11 +41,12 @@ def edits_of(
 ) -> Edits | None:
     """Return how a layer differs from its earlier rows and features, or None if it does not."""
     data, kinds = layer.data, layer.shape_type
-    origins = _origins(rows, data)
+    shapes_now = [vertices.tobytes() for vertices in data]
+    origins = _origins([row.vertices.tobytes() for row in rows], shapes_now)
     altered = [
         n
         for n, at in enumerate(origins)
-        if at is None or rows[at].kind != kinds[n] or not np.array_equal(rows[at].vertices, data[n])
+        if at is None or (rows[at].kind, rows[at].vertices.tobytes()) != (kinds[n], shapes_now[n])
     ]
     in_order = origins == [*range(len(rows))]
     if in_order and not altered and layer.features.equals(features):
@@ -85,17 +86,17 @@ def adopted(layer: Shapes, names: Mapping[str, str], read: Reader) -> Edits:
     return Edits({}, put, [])
 
 
-def _origins(rows: list[Row], data: list[np.ndarray]) -> list[int | None]:
+def _origins(before: list[bytes], now: list[bytes]) -> list[int | None]:
     """Return the earlier row of each shape, or None for a new one."""
+    if before == now:
+        return list(range(len(now)))
     earlier = defaultdict(list)
-    for n, row in enumerate(rows):
-        earlier[row.vertices.tobytes()].append(n)
-    origins: list[int | None] = [
-        same.pop(0) if (same := earlier.get(shape.tobytes())) else None for shape in data
-    ]
+    for n, shape in enumerate(before):
+        earlier[shape].append(n)
+    origins: list[int | None] = [same.pop(0) if (same := earlier.get(x)) else None for x in now]
     # As many unknown shapes as missing ones have been moved.
     unknown = [n for n, at in enumerate(origins) if at is None]
-    if len(unknown) == len(missing := sorted({*range(len(rows))} - {*origins})):
+    if len(unknown) == len(missing := sorted({*range(len(before))} - {*origins})):
         for n, at in zip(unknown, missing, strict=True):
             origins[n] = at
     return origins

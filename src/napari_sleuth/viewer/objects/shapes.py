@@ -150,7 +150,7 @@ class ShapesView:
             return
         table = self._objects
         # An edit is of the object as it is now, which the layer may not show yet.
-        rows = [row._replace(each=_latest(row.each, table)) for row in self._rows]
+        rows = [_latest(row, table) for row in self._rows]
         edits = edits_of(self.layer, rows, self._features, self._names, self._read, self._by_hand)
         if edits is not None:
             self._commit(edits)
@@ -362,9 +362,9 @@ class ShapesView:
                 self.layer.selected_data = rows
 
 
-def _latest(each: Object, table: Objects) -> Object:
-    same = each.id in table and _same_shape(each, table[each.id])
-    return table[each.id] if same else each
+def _latest(row: Row, table: Objects) -> Row:
+    now = table[row.each.id] if row.each.id in table else row.each
+    return row._replace(each=now) if now is not row.each and _same_shape(now, row.each) else row
 
 
 def _same_shape(first: Object, second: Object) -> bool:
