@@ -4,12 +4,14 @@ import shapely
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from napari.layers import Shapes
-from planted import COMPASS, disc, off_circle
+from planted import CENTRE, COMPASS, RADIUS, disc, off_circle
+from scipy import ndimage
 
 from napari_sleuth import LiveWire
 from napari_sleuth.livewire.contours import Contour
 from napari_sleuth.livewire.editing import insert_anchor, reroute
-from napari_sleuth.livewire.grid import digital_line
+from napari_sleuth.livewire.propagation import Carrier
+from napari_sleuth.objects.raster import digital_line
 
 
 def through(corners, closed=True, tolerance=0.3):
@@ -75,3 +77,56 @@ def test_an_inserted_anchor_lies_on_the_line():
     contour, anchor = insert_anchor(through([(0, 0), (0, 10), (10, 10), (10, 0)]), (4, -2))
     assert anchor == 4
     assert contour.vertices[contour.anchors[anchor]].tolist() == [4, 0]
+
+
+def measured(image, anchors):
+    wire = LiveWire(image)
+    for point in [*anchors, anchors[0]]:
+        wire.anchor(point)
+    return shapely.Polygon(wire.contour().vertices)
+
+
+@pytest.mark.parametrize("width", [2, 3, 5])
+def test_a_thin_bar_has_its_true_area(width):
+    image = np.full((100, 130), 100.0)
+    image[50 : 50 + width, 50:110] = 1100
+    corners = [(50, 50), (50, 109), (49 + width, 109), (49 + width, 50)]
+    assert measured(image, corners).area == pytest.approx(60 * width, rel=0.05)
+
+
+@pytest.mark.parametrize("radius", [4, 6, 15])
+@pytest.mark.parametrize("blur", [0, 1])
+@pytest.mark.parametrize("sign", [1, -1])
+def test_small_discs_have_their_true_area(radius, blur, sign, rng):
+    for centre in rng.uniform(29, 31, (3, 2)):
+        fine = np.hypot(*(np.indices((480, 480)) / 8 - 7 / 16 - centre[:, None, None])) <= radius
+        image = ndimage.gaussian_filter(fine.reshape(60, 8, 60, 8).mean(axis=(1, 3)), blur)
+        image = sign * 100 * image + rng.normal(0, 2, image.shape)
+        area = measured(image, centre + radius * (COMPASS - CENTRE) / RADIUS).area
+        assert area == pytest.approx(np.pi * radius**2, rel=0.03 if radius > 4 else 0.05)
+
+
+def test_an_object_at_the_border_has_its_outermost_pixels():
+    image = np.zeros((40, 60))
+    image[30:, 20:40] = 1
+    assert measured(image, [(30, 20), (30, 39), (39, 39), (39, 20)]).area == pytest.approx(200, 0.02)
+
+
+def test_what_is_drawn_by_hand_stays_where_it_is():
+    wire = LiveWire(disc())
+    wire.follow([(30, 62), (30, 78)])
+    wire.anchor(COMPASS[1])
+    assert wire.contour(closed=False).segments[0].tolist() == [[30, 62], [30, 78]]
+
+
+@pytest.mark.parametrize("start", [(-8, 60), (2, 3), (126, 100)])
+def test_an_object_is_carried_in_from_the_border(start):
+    centres = np.linspace(start, np.clip(start, 12, (107, 137)), 5)
+    frames = [disc(centre=centre, radius=16, seed=n) for n, centre in enumerate(centres)]
+    frame = shapely.box(-0.5, -0.5, 119.5, 149.5)
+    truths = [shapely.Point(centre).buffer(16) & frame for centre in centres]
+    contour = Contour.with_corner_anchors(shapely.get_coordinates(truths[0])[:-1], closed=True)
+    carrier = Carrier([(frames[0], contour)])
+    for before, after, truth in zip(frames, frames[1:], truths[1:], strict=False):
+        contour = carrier.carry(contour, before, after)
+        assert (shapely.Polygon(contour.vertices) ^ truth).area < 0.15 * truth.area

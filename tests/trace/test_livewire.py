@@ -7,8 +7,8 @@ from scipy.spatial.distance import directed_hausdorff
 
 from napari_sleuth import LiveWire
 from napari_sleuth.livewire.cooling import PathCooling
-from napari_sleuth.livewire.grid import digital_line
 from napari_sleuth.livewire.smoothing import smooth_path
+from napari_sleuth.objects.raster import digital_line
 
 
 def outline(image, anchors=COMPASS, **options):

@@ -10,6 +10,7 @@ from scipy import ndimage
 from ..images import Pixels, intensity_range, to_unit
 
 REACH = 256
+STRETCH = 96  # points of a line whose surroundings are read at once
 # Stretch a channel further, and its noise would drown the channels that show something.
 LEAST_SPAN_IN_NOISE = 30
 LEAST_SPAN_IN_INTEGERS = 32
@@ -93,6 +94,20 @@ class Channels:
         if any(pad):
             return np.array([cv2.copyMakeBorder(p, *pad, cv2.BORDER_REPLICATE) for p in planes])
         return planes
+
+    def profiles(self, points: np.ndarray, normals: np.ndarray, offsets: np.ndarray) -> np.ndarray:
+        """Return the (n, offsets, channels) values across a line. Only what is near it is read."""
+        places = (points[:, None] + offsets[:, None] * normals[:, None]).clip(
+            0, np.subtract(self.shape, 1)
+        )
+        stretches = []
+        for stretch in np.array_split(places, 1 + len(points) // STRETCH):
+            top, left = corner = stretch.min(axis=(0, 1)).astype(int)
+            height, width = stretch.max(axis=(0, 1)).astype(int) + 2 - corner
+            where = (stretch - corner)[..., ::-1].astype(np.float32)
+            planes = self.read(top, left, height, width)
+            stretches.append([cv2.remap(x, where, None, cv2.INTER_LINEAR) for x in planes])
+        return np.concatenate(stretches, axis=1).transpose(1, 2, 0).astype(float)
 
 
 def blur(planes: np.ndarray, sigma: float, radius: int) -> np.ndarray:

@@ -1,6 +1,6 @@
 """From the wire's pixels to a clean, light shape that remembers its anchors."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Self
@@ -10,7 +10,7 @@ import shapely
 from scipy import ndimage
 from scipy.spatial import KDTree
 
-from .grid import digital_line
+from ..objects.raster import digital_line
 
 TOLERANCE = 0.3
 SAVITZKY_GOLAY = np.array([-2, 3, 6, 7, 6, 3, -2]) / 21  # smooths a curve without shrinking it
@@ -37,16 +37,24 @@ class Contour:
 
     @classmethod
     def traced(
-        cls, segments: Sequence[np.ndarray], closed: bool, tolerance: float = TOLERANCE
+        cls,
+        segments: Sequence[np.ndarray],
+        closed: bool,
+        tolerance: float = TOLERANCE,
+        place: Callable[[np.ndarray, bool], np.ndarray] | None = None,
     ) -> Self:
         """Build a contour from the pixels between each anchor and the next.
 
-        An outline that encloses nothing becomes an open path, so the work is not lost.
+        An outline that encloses nothing becomes an open path, so the work is not lost. `place`
+        takes all the pixels and whether they close, and returns where they truly lie.
         """
         if closed:
             ring = _without_spikes(*_concatenate(segments, closed))
             closed = len(ring[0]) > 2
             segments = cls(*ring, closed).segments if closed else segments[:-1] or segments
+        if place is not None:
+            pixels, anchors = _concatenate(segments, closed)
+            segments = cls(place(pixels, closed), anchors, closed).segments
         return cls.joined([simplify(segment, tolerance) for segment in segments], closed)
 
     @classmethod
@@ -97,6 +105,8 @@ def simplify(pixels: np.ndarray, tolerance: float) -> np.ndarray:
         return pixels[[0, -1]].astype(float)
     mirrored = np.pad(pixels.astype(float), ((3, 3), (0, 0)), "reflect", reflect_type="odd")
     smooth = ndimage.convolve1d(mirrored, SAVITZKY_GOLAY, axis=0)[3:-3]
+    if (pixels % 1).any():  # a line that is not on the pixel grid has no staircase
+        smooth = pixels
     # Douglas-Peucker ignores z, so z can carry each vertex's index through it.
     numbered = shapely.LineString(np.column_stack([smooth, range(len(smooth))]))
     kept = shapely.get_coordinates(numbered.simplify(tolerance), include_z=True)[:, 2].astype(int)

@@ -51,8 +51,9 @@ def reroute(
         wire.follow(wire.clamp(known))
     for start, end in pairwise(stops):
         pixels = wire.path_to(wire.clamp(end), progress)
-        wire.follow(pixels)
-        before.append(np.vstack([start, simplify(pixels, tolerance)[1:-1], end]))
+        wire.follow(pixels, wired=True)
+        placed = wire.place(pixels, closed=False) if tolerance else pixels
+        before.append(np.vstack([start, simplify(placed, tolerance)[1:-1], end]))
     segments = before + after
     return Contour.joined(_reversed(segments) if backwards else segments, contour.closed)
 

@@ -1,7 +1,6 @@
 """The 8-connected pixel graph."""
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 TILE_BITS = 7
 TILE = 1 << TILE_BITS
@@ -17,16 +16,6 @@ _LINK_OF_STEP[tuple(STEPS.T)] = np.arange(8)
 def links_of(path: np.ndarray) -> np.ndarray:
     """Return the link that each step of an 8-connected path takes."""
     return _LINK_OF_STEP[tuple(np.diff(path, axis=0).T)]
-
-
-def digital_line(vertices: ArrayLike) -> np.ndarray:
-    """Return the 8-connected pixels of the straight lines through some vertices, none repeated."""
-    corners = np.asarray(vertices).round().astype(int)
-    steps = np.abs(np.diff(corners, axis=0)).max(axis=1)
-    reached = np.concatenate([[0], np.cumsum(steps)])
-    along = np.arange(reached[-1] + 1)
-    pixels = [np.interp(along, reached, axis) for axis in (corners - corners[0]).T]
-    return corners[0] + np.floor(np.transpose(pixels) + 0.5).astype(int)
 
 
 def left_normals(path: np.ndarray, reach: int = 3) -> np.ndarray:

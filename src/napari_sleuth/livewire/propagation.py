@@ -33,8 +33,13 @@ class Carrier:
 
     def carry(self, contour: Contour, source: Pixels, target: Pixels) -> Contour | None:
         """Return a contour of `source` as it is in `target`, or None if the object is gone."""
-        shift = _motion(contour, source, target)
-        return self.refit(contour.line + shift, contour.closed, target)
+        line = contour.line + _motion(contour, source, target)
+        # The object goes on beyond the border, so where the border cut it, it still does.
+        last = np.subtract(target.shape[:2], 1)
+        if contour.closed:
+            line = np.where(contour.line < 0.5, np.minimum(line, 0), line)
+            line = np.where(contour.line > last - 0.5, np.maximum(line, last), line)
+        return self.refit(line, contour.closed, target)
 
     def refit(self, line: np.ndarray, closed: bool, image: Pixels) -> Contour | None:
         """Return the boundary near a line, or None if there is none like the traced one."""
@@ -60,8 +65,10 @@ def blend(first: Contour, second: Contour, share: float) -> np.ndarray:
 
 def _motion(contour: Contour, source: Pixels, target: Pixels) -> np.ndarray:
     """Return how far the object has moved, by matching the picture of it."""
-    top, left = corner = np.floor(contour.vertices.min(axis=0)).astype(int) - 4
-    height, width = size = np.ceil(contour.vertices.max(axis=0)).astype(int) + 5 - corner
+    shape = np.array(source.shape[:2])
+    top, left = corner = (np.floor(contour.vertices.min(0)).astype(int) - 4).clip(0, shape - 1)
+    far = (np.ceil(contour.vertices.max(axis=0)).astype(int) + 5).clip(corner + 1, shape)
+    height, width = size = far - corner
     reach = int(np.clip(0.4 * size.mean(), 6, 48))
     row, column = corner + size // 2
     channels = Channels(source, (row, column), opponents=False)

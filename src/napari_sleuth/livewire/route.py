@@ -4,9 +4,9 @@ from functools import cached_property, partial
 
 import numpy as np
 
+from ..objects.raster import digital_line
 from ..progress import Progress
 from .costs import AdaptiveCosts
-from .grid import digital_line
 from .search import PathSearch
 from .smoothing import smooth_path
 

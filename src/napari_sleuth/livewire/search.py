@@ -11,8 +11,9 @@ from itertools import pairwise, product
 import numpy as np
 from numba import njit
 
+from ..objects.raster import digital_line
 from ..progress import Progress, silent
-from .grid import STEPS, TILE, TILE_BITS, digital_line, links_of
+from .grid import STEPS, TILE, TILE_BITS, links_of
 
 MOST_TILES = 4096  # 67 megapixels, in 800 MB
 PIXELS_PER_REPORT = 50_000

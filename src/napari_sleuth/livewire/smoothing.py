@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.ndimage import gaussian_filter1d
 
-from .grid import digital_line
+from ..objects.raster import digital_line
 
 SIGMA = 3.7  # pixels along the path
 SIGMAS_A_PATH = 8  # a short path may round a small object, which must keep its size

@@ -1,20 +1,23 @@
 """The live-wire: anchors in, boundary out."""
 
-from typing import Any, Literal, cast, get_args
+from typing import Any, Literal, Self, cast, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from ..images import check_image, tiles
 from ..images.blocks import cached
+from ..objects.raster import digital_line
 from ..progress import Progress, silent, track
 from .channels import Channels
+from .contours import TOLERANCE, Contour
 from .costs import AdaptiveCosts, Costs
 from .evidence import Feature, faintest, gather
-from .grid import LENGTHS, TILE, digital_line
+from .grid import LENGTHS, TILE
 from .published import PublishedCosts
 from .route import Route
 from .search import PathSearch
+from .subpixel import onto_edge
 
 Preset = Literal["adaptive", "published"]
 
@@ -74,6 +77,7 @@ class LiveWire:
         self._image = cached(image)
         self._feature, self._preset, self._training = feature, costs, training
         self._segments: list[np.ndarray] = []  # the first is the first anchor alone
+        self._wired: list[bool] = []  # for each of them, whether the wire found it
         self._search: PathSearch | Route | None = None
 
     @property
@@ -93,21 +97,26 @@ class LiveWire:
 
     def anchor(self, point: ArrayLike, progress: Progress = silent) -> None:
         """Accept the wire up to exactly this point, train on it, and start anew from there."""
-        self.follow(self.path_to(point, progress) if self._segments else [self._pixel(point)])
+        path = self.path_to(point, progress) if self._segments else [self._pixel(point)]
+        self.follow(path, wired=True)
 
-    def follow(self, points: ArrayLike) -> None:
-        """Accept straight lines through points, whatever the image shows, as one segment."""
+    def follow(self, points: ArrayLike, wired: bool = False) -> None:
+        """Accept straight lines through points, whatever the image shows, as one segment.
+
+        With `wired` they are a path that a wire found, which `contour` may move onto the edge.
+        """
         pixels = self._pixels(points)
         if not self._segments:
-            self._segments.append(pixels[:1])
+            self._segments, self._wired = [pixels[:1]], [True]
         segment = digital_line(np.vstack([self._segments[-1][-1], pixels]))
         if len(segment) > 1:
             self._segments.append(segment)
+            self._wired.append(wired)
             self._search = None
 
     def undo(self) -> None:
         """Take back the last anchor, if there is one."""
-        del self._segments[-1:]
+        del self._segments[-1:], self._wired[-1:]
         self._search = None
 
     def path_to(self, point: ArrayLike, progress: Progress = silent) -> np.ndarray:
@@ -132,8 +141,32 @@ class LiveWire:
         """
         self.anchor(self._accepted()[0][0], progress)
         outline = self.path
-        self._segments, self._search = [], None
+        self._segments, self._wired, self._search = [], [], None
         return outline[: max(len(outline) - 1, 1)]
+
+    def contour(self, closed: bool = True, tolerance: float = TOLERANCE) -> Contour:
+        """Return the accepted part as a light shape that lies between the pixels, on the edge.
+
+        To be `closed` it must have come back to its first anchor. What was drawn by hand stays
+        where it is, and with a `tolerance` of 0 every pixel does.
+        """
+        if not self.segments:
+            raise ValueError("A contour needs at least two different anchors.")
+        return Contour.traced(self.segments, closed, tolerance, self.place if tolerance else None)
+
+    def place(self, pixels: np.ndarray, closed: bool) -> np.ndarray:
+        """Return where between the pixels the edge lies that a path of this wire follows."""
+        if self._feature != "edge":
+            return pixels
+        channels = Channels(self._image, self._pixel(pixels[0]), opponents=False)
+        drawn = [x for x, wired in zip(self._segments, self._wired, strict=True) if not wired]
+        codes = (self._image.shape[1], 1)
+        stays = np.isin(pixels @ codes, np.concatenate([pixels[:0], *drawn]) @ codes)
+        return np.where(stays[:, None], pixels, onto_edge(channels, pixels, closed))
+
+    def take_over(self, other: Self) -> None:
+        """Go on from what another wire has accepted."""
+        self._segments, self._wired, self._search = [*other._segments], [*other._wired], None
 
     def clamp(self, points: ArrayLike) -> np.ndarray:
         """Return the pixels of the image that are nearest to (..., 2) points."""

@@ -8,7 +8,6 @@ from napari.layers import Image as ImageLayer
 from napari.layers import Shapes
 from numpy.typing import ArrayLike
 
-from ...livewire.contours import Contour
 from ..objects.targets import chosen, for_drawing, with_objects
 from ..tools import Tools
 from ..workspace import Workspace
@@ -83,9 +82,7 @@ def add_contour(
     wire, points = options.wire(plane.pixels), list(np.asarray(anchors, float))
     for point in points + points[: int(options.closed)]:
         wire.anchor(point)
-    if not wire.segments:
-        raise ValueError("A contour needs at least two different anchors.")
     _, view = for_drawing(viewer, plane.layer, target)
-    contour = Contour.traced(wire.segments, options.closed, options.simplify)
+    contour = wire.contour(options.closed, options.simplify)
     view.objects.edit([to_object(view, plane, contour)], name="Trace")
     return view.layer

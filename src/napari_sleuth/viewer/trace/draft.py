@@ -10,7 +10,8 @@ from ...images.blocks import cached
 from ...livewire import LiveWire
 from ...livewire.contours import Contour
 from ...livewire.cooling import PathCooling
-from ...livewire.grid import STEPS, digital_line
+from ...livewire.grid import STEPS
+from ...objects.raster import digital_line
 from ...progress import Progress
 from ..planes import Plane
 from .pointer import CLICK_TRAVEL, GRAB_RADIUS, Pointer
@@ -95,14 +96,14 @@ class Draft:
             if not self._stroke and self._distance(pointer, -1) < CLICK_TRAVEL:
                 return None
             closes = self._is_home(pointer)
-            self._accept(self._live(pointer, progress))
+            self._accept(self._live(pointer, progress), pointer.straight or pointer.freehand)
             return self._finish(closed=True) if closes else None
         live = self._live(pointer, progress)
         for id, contour in paused.items():
             if pointer.distances(self._plane, contour.vertices[-1])[0] <= GRAB_RADIUS:
                 self._resumed = id
                 for segment in contour.segments:
-                    self._accept(self._wire.clamp(segment))
+                    self._accept(self._wire.clamp(segment), by_hand=len(segment) == 2)
                 return None
         self._accept(live)
         return None
@@ -115,7 +116,7 @@ class Draft:
         closed = may_close and self._settings.closed
         if closed:
             first, last = self._wire.anchors[[0, -1]]
-            self._accept(np.array([first]) if straight else self._way_home(last, progress))
+            self._accept(first[None] if straight else self._way_home(last, progress), straight)
         return self._finish(closed)
 
     def interrupt(self) -> Finished | None:
@@ -149,8 +150,7 @@ class Draft:
         return plane, self._retraced(self._settings.wire(plane.pixels))
 
     def _retraced(self, wire: LiveWire) -> LiveWire:
-        for points in [self._wire.anchors[:1], *self._wire.segments] if self.started else ():
-            wire.follow(points)
+        wire.take_over(self._wire)
         return wire
 
     def _open(self, plane: Plane) -> None:
@@ -192,14 +192,14 @@ class Draft:
                 self._backwards.follow(segment[::-1])
         return self._backwards.path_to(point, progress)[::-1]
 
-    def _accept(self, points: np.ndarray) -> None:
-        self._wire.follow(points)
+    def _accept(self, points: np.ndarray, by_hand: bool = False) -> None:
+        self._wire.follow(points, wired=not by_hand)
         self._anchors_changed()
 
     def _accept_stroke(self) -> None:
         # A move or two is the modifier being pressed for something else.
         if len(self._stroke) > 2:
-            self._accept(np.array(self._stroke))
+            self._accept(np.array(self._stroke), by_hand=True)
         self._stroke = []
 
     def _anchors_changed(self) -> None:
@@ -209,7 +209,7 @@ class Draft:
         self._sketch = self.sketch()
 
     def _finish(self, closed: bool, interrupted: bool = False) -> Finished:
-        contour = Contour.traced(self._wire.segments, closed, self._settings.simplify)
+        contour = self._wire.contour(closed, self._settings.simplify)
         finished = Finished(self._plane, contour, self._resumed, interrupted)
         self.cancel()
         return finished
