@@ -128,8 +128,7 @@ def test_cooling_outlines_with_one_click(monkeypatch):
     for angle in np.linspace(0, 2 * np.pi, 200):
         mouse.move(CENTRE + RADIUS * np.array([-np.cos(angle), np.sin(angle)]))
     mouse.click(COMPASS[0])
-    # Anchors fall on whole pixels, which moves the outline by up to half of one.
-    assert tool.target.features["area"][0] == pytest.approx(AREA, rel=1 / RADIUS)
+    assert tool.target.features["area"][0] == pytest.approx(AREA, rel=0.02)
 
 
 MISHAPS = {
@@ -251,7 +250,7 @@ def test_editing_drags_inserts_removes_and_undoes():
     shapes = viewer.add_shapes(
         [np.array([(9, 9), (4, 4)])], shape_type="ellipse", features={"who": ["mine"]}
     )
-    add_contour(viewer, [*COMPASS[:3], (35, 15)])
+    add_contour(viewer, [*COMPASS[:3], (60, 15)])
     EditTool(viewer, image, shapes)
     camera(viewer).zoom = 2
     mouse = Mouse(viewer, image)
