@@ -55,7 +55,7 @@ class Contour:
         if place is not None:
             pixels, anchors = _concatenate(segments, closed)
             segments = cls(place(pixels, closed), anchors, closed).segments
-        return cls.joined([simplify(segment, tolerance) for segment in segments], closed)
+        return cls.joined([simplify(x, tolerance, placed=True) for x in segments], closed)
 
     @classmethod
     def joined(cls, segments: Sequence[np.ndarray], closed: bool) -> Self:
@@ -94,10 +94,11 @@ class Contour:
         return [line[a : b + 1] for a, b in pairwise(np.union1d(self.anchors, len(line) - 1))]
 
 
-def simplify(pixels: np.ndarray, tolerance: float) -> np.ndarray:
+def simplify(pixels: np.ndarray, tolerance: float, placed: bool = False) -> np.ndarray:
     """Smooth away a path's staircase, which would inflate its length, and drop needless vertices.
 
-    The ends stay. With a tolerance of 0, so does every pixel.
+    The ends stay. With a tolerance of 0, so does every pixel. A path that has been `placed`
+    between the pixels has no staircase left.
     """
     if not tolerance or len(pixels) < 3:
         return pixels.astype(float)
@@ -105,8 +106,7 @@ def simplify(pixels: np.ndarray, tolerance: float) -> np.ndarray:
         return pixels[[0, -1]].astype(float)
     mirrored = np.pad(pixels.astype(float), ((3, 3), (0, 0)), "reflect", reflect_type="odd")
     smooth = ndimage.convolve1d(mirrored, SAVITZKY_GOLAY, axis=0)[3:-3]
-    if (pixels % 1).any():  # a line that is not on the pixel grid has no staircase
-        smooth = pixels
+    smooth = pixels if placed and (pixels % 1).any() else smooth
     # Douglas-Peucker ignores z, so z can carry each vertex's index through it.
     numbered = shapely.LineString(np.column_stack([smooth, range(len(smooth))]))
     kept = shapely.get_coordinates(numbered.simplify(tolerance), include_z=True)[:, 2].astype(int)

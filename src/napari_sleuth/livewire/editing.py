@@ -53,7 +53,7 @@ def reroute(
         pixels = wire.path_to(wire.clamp(end), progress)
         wire.follow(pixels, wired=True)
         placed = wire.place(pixels, closed=False) if tolerance else pixels
-        before.append(np.vstack([start, simplify(placed, tolerance)[1:-1], end]))
+        before.append(np.vstack([start, simplify(placed, tolerance, placed=True)[1:-1], end]))
     segments = before + after
     return Contour.joined(_reversed(segments) if backwards else segments, contour.closed)
 

@@ -11,7 +11,7 @@ from scipy import ndimage
 from ..images import Pixels
 from . import bands
 from .channels import Channels
-from .contours import SAVITZKY_GOLAY, TOLERANCE, Contour, simplify
+from .contours import TOLERANCE, Contour, simplify
 from .evidence import Feature, faintest, gather
 
 OFFSETS = (-8, -4, -2, 2, 4, 8)  # steps along a line at which the profile is looked at
@@ -118,9 +118,7 @@ class Outliner:
         steps = bands.cheapest_path(np.logaddexp(0, -odds) + PULL_TO_MIDDLE, STIFFNESS, closed)
         path = np.arange(len(band)), steps
 
-        line = band[path]
-        line = ndimage.convolve1d(line, SAVITZKY_GOLAY, 0, mode="wrap" if closed else "nearest")
-        line = line.clip(-0.5, np.subtract(image.shape[:2], 0.5))
+        line = band[path].clip(-0.5, np.subtract(image.shape[:2], 0.5))
         line = np.vstack([line, line[:1]]) if closed else line
         anchors = np.linspace(0, len(line) - 1, 5 + len(line) // 80).round().astype(int)
         segments = [simplify(line[a : b + 1], TOLERANCE) for a, b in pairwise(anchors)]

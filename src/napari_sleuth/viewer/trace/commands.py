@@ -82,7 +82,7 @@ def add_contour(
     wire, points = options.wire(plane.pixels), list(np.asarray(anchors, float))
     for point in points + points[: int(options.closed)]:
         wire.anchor(point)
-    _, view = for_drawing(viewer, plane.layer, target)
     contour = wire.contour(options.closed, options.simplify)
+    _, view = for_drawing(viewer, plane.layer, target)
     view.objects.edit([to_object(view, plane, contour)], name="Trace")
     return view.layer
