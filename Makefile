@@ -28,7 +28,7 @@ test: $(VENV)/.installed
 # pip, unlike uv, follows the user's own settings to a CPU build of torch.
 test-deep: $(VENV)/.installed
 	$(BIN)/python -m pip install --quiet torch==2.13.0 transformers
-	$(XVFB) $(BIN)/python -m pytest -k dinov2 $(ARGS)
+	$(XVFB) $(BIN)/python -m pytest -k "dinov2 or torch" $(ARGS)
 
 lint: $(VENV)/.installed
 	$(BIN)/ruff check .

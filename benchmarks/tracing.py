@@ -3,6 +3,8 @@
 The cursor follows the true boundary. The user clicks at the farthest point where the wire and the
 boundary still stay within TOLERANCE of each other, and looks PATIENCE pixels past a bad wire.
 A data set is a folder with `images/`, and `labels/` of label images as PNG under the same names.
+Of a folder of data sets, the first three images of each are used. The tool "taught" is told of the
+objects of the same image that have been outlined before.
 """
 
 import argparse
@@ -11,8 +13,9 @@ from pathlib import Path
 
 import cv2
 import numpy as np
+import tifffile
 from PIL import Image
-from scipy.spatial import KDTree
+from scipy.spatial.distance import cdist
 
 from napari_sleuth import LiveWire
 
@@ -40,6 +43,10 @@ class OpenCV:
     """IntelligentScissorsMB, with its own defaults or with the settings that CVAT ships."""
 
     def __init__(self, image, cvat=False):
+        if image.dtype != np.uint8:  # it takes 8-bit grey or colour only
+            low, high = np.percentile(image, (0.1, 99.9), axis=(0, 1))
+            image = (255 * ((image - low) / (high - low)).clip(0, 1)).astype("u1")
+            image = image[..., [0, 0, -1]] if image.ndim == 3 else image
         self.scissors = cv2.segmentation.IntelligentScissorsMB()
         if cvat:
             self.scissors.setEdgeFeatureCannyParameters(32, 100)
@@ -63,10 +70,10 @@ TOOLS = {
 }
 
 
-def labelled_images(dataset):
-    for file in sorted((dataset / "images").iterdir()):
-        labels = Image.open(dataset / "labels" / f"{file.stem}.png")
-        yield np.array(Image.open(file)), np.array(labels)
+def labelled_images(dataset, most=None):
+    for file in sorted((dataset / "images").iterdir())[:most]:
+        image = tifffile.imread(file) if file.suffix == ".tif" else np.array(Image.open(file))
+        yield image, np.array(Image.open(dataset / "labels" / f"{file.stem}.png"))
 
 
 def boundary(mask):
@@ -75,9 +82,9 @@ def boundary(mask):
     return max(found, key=len, default=np.empty((0, 2))).reshape(-1, 2)[:, ::-1]
 
 
-def outlines(dataset):
+def outlines(dataset, images=None):
     """Yield (image, closed outline) for the largest objects of each image."""
-    for image, labels in labelled_images(dataset):
+    for image, labels in labelled_images(dataset, images):
         areas = np.bincount(labels.ravel())[1:]
         for label in np.argsort(-areas, kind="stable")[:OBJECTS_PER_IMAGE] + 1:
             if len(outline := boundary(labels == label)) >= SHORTEST_OUTLINE:
@@ -85,7 +92,8 @@ def outlines(dataset):
 
 
 def follows(wire, arc):
-    return max(KDTree(arc).query(wire)[0].max(), KDTree(wire).query(arc)[0].max()) <= TOLERANCE
+    near = cdist(wire, arc) <= TOLERANCE
+    return near.any(axis=0).all() and near.any(axis=1).all()
 
 
 def count_clicks(tool, outline):
@@ -104,11 +112,24 @@ def count_clicks(tool, outline):
     return clicks
 
 
+def mean_clicks(dataset, name, images):
+    clicks, finished, last = [], [], None
+    for image, outline in outlines(dataset, images):
+        finished, last = finished if image is last else [], image
+        tool = LiveWire(image, examples=finished) if name == "taught" else TOOLS[name](image)
+        clicks.append(count_clicks(tool, outline))
+        finished.append(outline)
+    return np.mean(clicks)
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("dataset", type=Path)
-    parser.add_argument("tools", nargs="*", default=TOOLS, help=", ".join(TOOLS))
+    parser.add_argument("folder", type=Path)
+    names = [*TOOLS, "taught"]
+    parser.add_argument("tools", nargs="*", default=names, help=", ".join(names))
     arguments = parser.parse_args()
-    for name in arguments.tools:
-        clicks = [count_clicks(TOOLS[name](im), line) for im, line in outlines(arguments.dataset)]
-        print(f"{name:10} {np.mean(clicks):6.2f} clicks per object", flush=True)
+    single = (arguments.folder / "images").is_dir()
+    for dataset in [arguments.folder] if single else sorted(arguments.folder.iterdir()):
+        for name in arguments.tools:
+            clicks = mean_clicks(dataset, name, None if single else 3)
+            print(f"{dataset.name:16} {name:10} {clicks:6.2f} clicks per object", flush=True)

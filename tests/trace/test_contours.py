@@ -109,7 +109,9 @@ def test_small_discs_have_their_true_area(radius, blur, sign, rng):
 def test_an_object_at_the_border_has_its_outermost_pixels():
     image = np.zeros((40, 60))
     image[30:, 20:40] = 1
-    assert measured(image, [(30, 20), (30, 39), (39, 39), (39, 20)]).area == pytest.approx(200, 0.02)
+    assert measured(image, [(30, 20), (30, 39), (39, 39), (39, 20)]).area == pytest.approx(
+        200, 0.02
+    )
 
 
 def test_what_is_drawn_by_hand_stays_where_it_is():

@@ -3,6 +3,7 @@ import numpy as np
 import pytest
 import zarr
 from planted import CENTRE, COMPASS, disc, off_circle, texture
+from scipy import ndimage
 from scipy.spatial.distance import directed_hausdorff
 
 from napari_sleuth import LiveWire
@@ -166,6 +167,35 @@ def test_two_anchors_on_a_weak_edge_are_enough(apart, rng):
     assert np.abs(wire.path_to((50, 280))[:, 0] - 50.5).max() <= 1.5
 
 
+@pytest.mark.parametrize("direction", [1, -1])
+def test_a_finished_outline_teaches_the_first_wire_of_the_next(direction, rng):
+    rows, columns = np.indices((110, 220))
+    radii = np.hypot(rows - 55, columns % 110 - 55)
+    image = 100 + 20 * (radii > 36) + 120 * (radii > 30) + rng.normal(0, 2, radii.shape)
+    angles = np.linspace(0, 2 * np.pi, 40, endpoint=False)
+    ring = np.column_stack([np.sin(angles), np.cos(angles)])
+
+    def straying(*examples):
+        wire = LiveWire(image, examples=examples)
+        wire.anchor((19, 165))
+        return off_circle(wire.path_to((80, 165 + 26 * direction)), (55, 165), 36)
+
+    assert straying() > 4
+    assert straying(55 + 36 * ring) <= 1.5
+    assert straying(55 + 20 * ring) == straying()  # of another kind of edge
+
+
+def test_in_a_texture_the_wire_keeps_to_a_smooth_curve(rng):
+    angles = np.linspace(0, 2 * np.pi, 17)
+    anchors = 100 + 70 * np.column_stack([np.sin(angles), np.cos(angles)])
+    wire = LiveWire(ndimage.gaussian_filter(rng.normal(size=(200, 200)), 1.2))
+    for point in anchors:
+        wire.anchor(point)
+    polygon = digital_line(anchors)
+    errors = [np.abs(np.hypot(*(x - 100).T) - 70).mean() for x in (wire.path, polygon)]
+    assert errors[0] < errors[1]
+
+
 def test_the_border_closes_an_object_that_runs_off_the_image():
     found = outline(disc(centre=(10, 70)), [(0, 42), (40, 70), (0, 98)])
     assert np.count_nonzero(found[:, 0] == 0) >= 56
@@ -218,6 +248,7 @@ def test_tiny_images(shape, costs, rng):
         (lambda: LiveWire(disc(), feature="ridge"), "bright ridge"),
         (lambda: LiveWire(disc(), feature="dark ridge", costs="published"), "edges only"),
         (lambda: LiveWire(disc()).path_to((5, 5)), "before the first anchor"),
+        (lambda: LiveWire(disc(), examples=[[(1, 2)]]), "three or more"),
         (lambda: LiveWire(disc()).close(), "before the first anchor"),
         (lambda: LiveWire(disc()).anchor((120, 5)), r"\(120, 5\) is outside"),
         (lambda: LiveWire(disc()).snap((-1, 5)), "outside"),

@@ -4,15 +4,18 @@ Each link gets a score, the log-odds that the boundary takes it, and costs its l
 chance that the boundary does not.
 """
 
+from functools import partial
 from typing import Protocol
 
 import cv2
 import numpy as np
 from numba import njit
 
+from .bending import Bender
 from .channels import Channels
-from .evidence import Evidence, Feature, crop, faintest, gather
+from .evidence import Feature, crop, faintest, gather
 from .grid import LENGTHS, TILE
+from .lessons import Lesson
 from .training import MARGIN, Training
 
 WORST, BEST = -2.0, 6.0  # scores beyond these cost the same
@@ -44,15 +47,18 @@ class AdaptiveCosts:
         contour: np.ndarray,
         anchors: np.ndarray,
         training: bool,
+        lesson: Lesson | None = None,
     ) -> None:
+        history = (contour, anchors) if training else (contour[-1:], anchors[:0])
+        self._bender = partial(Bender, channels, *history, lesson)
         self._channels, self._feature, self._anchor = channels, feature, contour[-1]
         self._training = None
         self._anchor_colour = None
         if training:
             row, column = self._anchor
             self._anchor_colour = gather(channels, feature, row, column, 1, 1).colours
-        if training and len(contour) > 3:
-            self._training = Training(channels, feature, contour, anchors)
+        if training and (len(contour) > 3 or lesson is not None):
+            self._training = Training(channels, feature, contour, anchors, lesson)
         from_ends = np.minimum(*(np.hypot(*(contour - end).T) for end in contour[[0, -1]]))
         self._traced = contour[from_ends > 3]
         self._clarity: dict[tuple[int, int], np.ndarray] = {}
@@ -62,41 +68,40 @@ class AdaptiveCosts:
         margin = 0 if self._training is None else MARGIN
         size = TILE + 2 * margin
         wide = gather(self._channels, self._feature, top - margin, left - margin, size, size)
-        evidence = Evidence(*(crop(plane, margin) for plane in wide))
+        score, axial, diagonal, strength, broad, colours = (
+            np.ascontiguousarray(crop(plane, margin)) for plane in wide
+        )
         rows, columns = (np.arange(TILE) - (self._anchor - (top, left))[:, None]).astype("f4")
         distance = np.sqrt(rows[:, None] ** 2 + columns**2)
 
-        score = evidence.score + self._likeness(evidence, distance)
+        if self._anchor_colour is not None:
+            _reward_likeness(score, strength, broad, colours, self._anchor_colour.ravel(), distance)
         self._penalise_retracing(score, top, left)
         # Noise must not bend the wire where there is no edge.
-        score[evidence.broad_strength < 2.2 * faintest(self._channels)] = 100 * WORST
-        scores = np.empty((8, TILE, TILE), np.float32)
-        for link, turn in enumerate((evidence.axial, evidence.diagonal)):
+        np.putmask(score, broad < 2.2 * faintest(self._channels), 100 * WORST)
+        # Without training a link is as good as its opposite.
+        scores = np.empty((4 if self._training is None else 8, TILE, TILE), np.float32)
+        for link, turn in enumerate((axial, diagonal)):
             np.add(score, turn, out=scores[link])
             np.subtract(score, turn, out=scores[link + 2])
-        scores[4:] = scores[:4]
         if self._training is not None:
+            scores[4:] = scores[:4]
             self._training.adjust(scores, wide, distance)
         if border:
             self._reward_border(scores, top, left)
-        clarity = evidence.broad_strength * (CLARITY_STEPS / max(self._channels.noise, 1e-6))
+        clarity = broad * (CLARITY_STEPS / max(self._channels.noise, 1e-6))
         self._clarity[top, left] = np.minimum(clarity, 255).astype(np.uint8)
-        return _quantise(scores.reshape(8, -1)).view(np.uint8).reshape(TILE, TILE, 8)
+        return _quantise(scores.reshape(len(scores), -1)).view(np.uint8).reshape(TILE, TILE, 8)
+
+    def bender(self) -> Bender | None:
+        """Return what smooths these costs' paths. A neurite's bends are what is being measured."""
+        return self._bender() if self._feature == "edge" else None
 
     def clarity(self, pixels: np.ndarray) -> np.ndarray:
         """Return the edge's strength over the noise, at pixels whose levels were asked for."""
         tiles = self._clarity
         steps = [tiles[y & -TILE, x & -TILE][y % TILE, x % TILE] for y, x in pixels.tolist()]
         return np.array(steps) / CLARITY_STEPS
-
-    def _likeness(self, evidence: Evidence, distance: np.ndarray) -> np.ndarray | float:
-        """Reward the part of an edge's slope that has the anchor's own colour."""
-        if self._anchor_colour is None:
-            return 0.0
-        difference = evidence.colours - self._anchor_colour
-        slope = (0.6 * evidence.strength) ** 2 + (0.2 * evidence.broad_strength) ** 2
-        likeness = slope / (slope + np.einsum("cyx,cyx->yx", difference, difference) + 1e-20)
-        return 1.7 * likeness / (1 + distance / 40)
 
     def _penalise_retracing(self, score: np.ndarray, top: int, left: int) -> None:
         points = self._traced - (top - 1, left - 1)
@@ -118,14 +123,41 @@ class AdaptiveCosts:
                     links[:, line] = np.maximum(links[:, line], BORDER_SCORES[at_border])
 
 
+@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+def _reward_likeness(
+    score: np.ndarray,
+    strength: np.ndarray,
+    broad: np.ndarray,
+    colours: np.ndarray,
+    anchor_colour: np.ndarray,
+    distance: np.ndarray,
+) -> None:
+    """Add to the score of the part of an edge's slope that has the anchor's own colour."""
+    real, apart = np.float32, np.empty(TILE, np.float32)
+    for y in range(TILE):
+        apart[:] = 1e-20
+        for channel, own in enumerate(anchor_colour):
+            for x in range(TILE):
+                apart[x] += (colours[channel, y, x] - own) ** 2
+        for x in range(TILE):
+            slope = (real(0.6) * strength[y, x]) ** 2 + (real(0.2) * broad[y, x]) ** 2
+            score[y, x] += real(68) * slope / ((slope + apart[x]) * (real(40) + distance[y, x]))
+
+
 @njit(cache=True, nogil=True, fastmath=True)
 def _quantise(scores: np.ndarray) -> np.ndarray:
-    """Pack (8, n) scores into n words of one byte a link, from 0 for `BEST` to 255 for `WORST`."""
+    """Pack (8, n) scores into n words of one byte a link, from 0 for `BEST` to 255 for `WORST`.
+
+    Four scores stand for their opposite links too.
+    """
     words = np.zeros(scores.shape[1], np.uint64)
     best, scale = np.float32(BEST), np.float32(255 / (BEST - WORST))
     zero, top = np.float32(0), np.float32(255)
-    for link in range(8):
+    for link in range(len(scores)):
         for i in range(len(words)):
             level = np.int32(min(max((best - scores[link, i]) * scale, zero), top))
             words[i] |= np.uint64(level) << np.uint64(8 * link)
+    if len(scores) == 4:
+        for i in range(len(words)):
+            words[i] |= words[i] << np.uint64(32)
     return words

@@ -42,7 +42,7 @@ class Evidence(NamedTuple):
 
 def faintest(channels: Channels) -> float:
     """Return the strength below which an edge cannot be told from noise."""
-    return float(np.clip(0.25 * channels.noise, 1e-9, 0.004))
+    return min(max(0.25 * channels.noise, 1e-9), 0.004)
 
 
 def gather(
@@ -73,11 +73,9 @@ def _score_edges(colours: np.ndarray, margin: int, floor: np.float32) -> Scored:
         crop(_structure_tensor(smooth, floor / 2), 6).copy(),
     )
     coarse[0] *= 2
-    score = -1.6 + 0.25 * crop(coarse[0] / (coarse[0] + 5 * floor), 1)
+    score = -1.35 - 1.1 * surround - 1.25 * floor / (crop(coarse[0], 1) + 5 * floor)
     for (strength, axial, diagonal), contrast, crest in ((fine, 0.75, 1.4), (coarse, 0.35, 0.5)):
-        level = np.log(strength + floor)
-        score += contrast * (crop(level, 1) - surround)
-        score -= crest * _below_crest(level, axial, diagonal)
+        _add_crest(score, np.log(strength + floor), axial, diagonal, contrast, crest)
     return score, crop(fine, 1), crop(coarse, 1)
 
 
@@ -86,7 +84,8 @@ def _score_ridges(ridges: np.ndarray, margin: int, floor: np.float32) -> Scored:
     strength, axial, diagonal = crop(ridges, margin - 1).copy()
     level = np.log(strength + floor)
     contrast = np.minimum(crop(level, 1) - np.log(12 * floor), 3)
-    score = 1.2 * contrast - 1 - 4 * _below_crest(level, axial, diagonal)
+    score = 1.2 * contrast - 1
+    _add_crest(score, level, axial, diagonal, 0.0, 4.0)
     return score, crop(ridges, margin), crop(ridges, margin)
 
 
@@ -152,9 +151,19 @@ def _keep_stronger_ridge(
 
 
 @njit(cache=True, nogil=True, fastmath=True)
-def _below_crest(level: np.ndarray, axial: np.ndarray, diagonal: np.ndarray) -> np.ndarray:
-    """Soft non-maximum suppression: how far each inner pixel is below its neighbours across."""
-    out = np.empty((level.shape[0] - 2, level.shape[1] - 2), np.float32)
+def _add_crest(
+    out: np.ndarray,
+    level: np.ndarray,
+    axial: np.ndarray,
+    diagonal: np.ndarray,
+    height: float,
+    drop: float,
+) -> None:
+    """Add each inner pixel's level, less how far it is below its neighbours across the edge.
+
+    This is a soft non-maximum suppression. `height` and `drop` weigh its two terms.
+    """
+    high, low = np.float32(height), np.float32(drop)
     for y in range(len(out)):
         above, row, below = level[y], level[y + 1], level[y + 2]
         for x in range(out.shape[1]):
@@ -163,5 +172,4 @@ def _below_crest(level: np.ndarray, axial: np.ndarray, diagonal: np.ndarray) -> 
             rising, falling = max(above[x + 2], below[x]), max(above[x], below[x + 2])
             straight, slanted = (upright if a > 0 else sideways), (rising if d > 0 else falling)
             across = straight if abs(a) >= abs(d) else slanted
-            out[y, x] = max(across - row[x + 1], np.float32(0))
-    return out
+            out[y, x] += high * row[x + 1] - low * max(across - row[x + 1], np.float32(0))

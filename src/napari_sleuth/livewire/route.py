@@ -5,34 +5,52 @@ from functools import cached_property, partial
 import numpy as np
 
 from ..objects.raster import digital_line
-from ..progress import Progress
+from ..progress import Progress, silent
+from .bending import Bender, Offer
 from .costs import AdaptiveCosts
 from .search import PathSearch
-from .smoothing import smooth_path
+from .smoothing import on_grid, smooth_path
 
-LEAST_CLARITY = 0.4  # the cheapest path through pure noise has about 0.25
-APPROACH = 10  # pixels before the border that must be on an edge
-LONGEST_SLIP = 3  # pixels that a path may run over nothing to reach the border
+LEAST_CLARITY = 0.3  # the cheapest path through pure noise has up to 0.25
+APPROACH, CLEAR_APPROACH = 10, 0.4  # the pixels before the border, and the clarity that they need
+LONGEST_SLIP = 3  # pixels that may lack it
+LONGEST_BENT = 200  # pixels. Only a clear edge leads a wire further.
 
 
 class Route:
-    """Wires from `seed` under the adaptive costs."""
+    """Wires from `seed` under the adaptive costs. Without a `bender` they are not smoothed."""
 
     def __init__(
-        self, shape: tuple[int, ...], seed: tuple[int, int], costs: AdaptiveCosts, smooth: bool
+        self,
+        shape: tuple[int, ...],
+        seed: tuple[int, int],
+        costs: AdaptiveCosts,
+        bender: Bender | None,
     ) -> None:
-        self._shape, self._seed, self._costs, self._smooth = shape[:2], seed, costs, smooth
+        self._shape, self._seed, self._costs, self._bender = shape[:2], seed, costs, bender
         self._search = PathSearch(shape, seed, costs.levels, costs.prices)
 
-    def path_to(self, target: tuple[int, int], progress: Progress) -> np.ndarray:
+    def path_to(self, target: tuple[int, int], progress: Progress = silent) -> np.ndarray:
         """Return the (n, 2) pixels of the wire."""
-        path = self._search.path_to(target, progress)
-        if self._leaks(path):
-            path = self._inland.path_to(target, progress)
-        blank = self._blank(path[~self._on_border(path)])
+        path = self.cheapest(target, progress)
+        blank = self._costs.clarity(path[~self._on_border(path)]) < LEAST_CLARITY
         if blank.sum() > max(len(blank) / 2, LONGEST_SLIP):
             return digital_line(path[[0, -1]])
-        return smooth_path(path, self._shape) if self._smooth else path
+        if self._bender is None or len(path) < 4:
+            return path
+        if len(path) > LONGEST_BENT:
+            return smooth_path(path, self._shape)
+        return on_grid(self.offer(path).taken(), path, self._shape)
+
+    def cheapest(self, target: tuple[int, int], progress: Progress = silent) -> np.ndarray:
+        """Return the cheapest path that does not leak to the border."""
+        path = self._search.path_to(target, progress)
+        return self._inland.path_to(target, progress) if self._leaks(path) else path
+
+    def offer(self, path: np.ndarray) -> Offer:
+        """Return the ways in which a cheapest path could be bent."""
+        assert self._bender is not None
+        return self._bender.offer(path, self._search.levels_along(path), self._costs.clarity(path))
 
     @cached_property
     def _inland(self) -> PathSearch:
@@ -46,12 +64,10 @@ class Route:
             return False
         for turn in np.flatnonzero(np.diff(on_border)) + 1:
             near = slice(max(turn - APPROACH, 0), turn + APPROACH)
-            if self._blank(path[near][~on_border[near]]).sum() > LONGEST_SLIP:
+            clarity = self._costs.clarity(path[near][~on_border[near]])
+            if (clarity < CLEAR_APPROACH).sum() > LONGEST_SLIP:
                 return True
         return False
-
-    def _blank(self, pixels: np.ndarray) -> np.ndarray:
-        return self._costs.clarity(pixels) < LEAST_CLARITY
 
     def _on_border(self, path: np.ndarray) -> np.ndarray:
         return ((path == 0) | (path == np.subtract(self._shape, 1))).any(axis=1)

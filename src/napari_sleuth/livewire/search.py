@@ -90,6 +90,15 @@ class PathSearch:
         path = self._corners[slots] + np.column_stack([rows, columns])
         return self._straighten(path, self._levels[slots, rows, columns])
 
+    def levels_along(self, path: np.ndarray) -> np.ndarray:
+        """Return the cost level of the link that leaves each pixel of a path, or ends it."""
+        tiles = [(row, column) for row, column in (path[:-1] // TILE).tolist()]
+        for tile in sorted(set(tiles) - self._slots.keys()):
+            self._load(*tile)
+        slots = [self._slots[tile] for tile in tiles]
+        levels = self._levels[slots, *(path[:-1] % TILE).T, links_of(path)]
+        return np.append(levels, levels[-1:])
+
     def _expand(self, target: int) -> int:
         keys, levels = self._keys.ravel(), self._levels.reshape(-1, 8)
         queue = (self._buckets, self._sizes, self._reached, self._width_bits)

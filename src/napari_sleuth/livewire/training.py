@@ -6,6 +6,7 @@ from scipy import ndimage
 from .channels import Channels
 from .evidence import Evidence, Feature, faintest, gather
 from .grid import LENGTHS, STEPS, left_normals
+from .lessons import ACROSS, MIDDLE, Lesson
 
 REACH = 160  # pixels from the anchor within which the contour teaches
 NEAR = 28  # pixels over which a sample's weight falls by e
@@ -13,6 +14,7 @@ SIDE_DISTANCES, SIDE_WEIGHTS = np.array([2, 3, 5, 8]), np.array([1, 1, 0.14, 0.1
 BINS = 20
 UNSEEN = 0.064  # the density, of a peak of 1, below which a colour says little
 HEADING_SPAN, HEADING_REACH = 8, 20  # pixels of contour that give it, and over which it fades
+OWN_SHARE, TAUGHT_CONFIDENCE = 0.8, 0.7  # beside finished outlines
 MARGIN = 4  # how far a link looks to each side
 
 
@@ -28,10 +30,17 @@ class Training:
         The (n, 2) accepted pixels, which end at the last anchor.
     anchors
         The indices of the anchors in `contour`.
+    lesson
+        What finished outlines add. Until the contour has a direction, either side may be inside.
     """
 
     def __init__(
-        self, channels: Channels, feature: Feature, contour: np.ndarray, anchors: np.ndarray
+        self,
+        channels: Channels,
+        feature: Feature,
+        contour: np.ndarray,
+        anchors: np.ndarray,
+        lesson: Lesson | None = None,
     ) -> None:
         self._floor = faintest(channels)
         self._confidence = len(contour) / (len(contour) + 8)
@@ -56,8 +65,21 @@ class Training:
         weights[on_border[near]] *= 0.01
         weights /= weights.sum()
         sides = [profiles(evidence.colours, near, side * SIDE_DISTANCES) for side in (1, -1)]
-        self._fit_sides(sides[0], sides[1], weights)
         strengths = evidence.strength[tuple(points[near].T)]
+        self._directed, self._momentum = len(contour) > 3, 2 * self._confidence
+        if lesson is not None:
+            own = np.average(profiles(evidence.colours, near, ACROSS), 1, weights).T
+            taught = lesson.facing(own).transpose(2, 0, 1)
+            for index, side in enumerate((1, -1)):
+                sides[index] = np.hstack(
+                    [sides[index], taught[..., MIDDLE + side * SIDE_DISTANCES]]
+                )
+            slopes = np.linalg.norm(taught[..., 2:] - taught[..., :-2], axis=0) / 2
+            strengths = np.append(strengths, 0.85 * slopes[:, MIDDLE - 1])
+            share = OWN_SHARE * len(contour) / (len(contour) + 20) * self._directed
+            weights = np.append(share * weights, np.full(len(slopes), (1 - share) / len(slopes)))
+            self._confidence = max(self._confidence, TAUGHT_CONFIDENCE)
+        self._fit_sides(sides[0], sides[1], weights)
         self._log_strength = float(weights @ np.log(strengths + self._floor))
 
         # Some people put the boundary a little inside or outside the steepest point.
@@ -81,7 +103,7 @@ class Training:
         excess = np.log(_beside(evidence.strength) + self._floor) - self._log_strength - 0.7
         scores -= self._confidence * (0.7 + 0.6 * np.maximum(excess, 0))
         # Boundaries are mostly smooth, so the wire leaves the anchor as it came in.
-        momentum = 2 * np.exp(-distance / HEADING_REACH) * self._confidence
+        momentum = np.exp(-distance / HEADING_REACH) * self._momentum
         for link, (down, across) in enumerate(STEPS):
             normal = np.array([-across, down])
             close, far = (normal, 3 * normal) if link % 2 else (2 * normal, 4 * normal)
@@ -92,6 +114,8 @@ class Training:
             scores[link] += float(self._alignment[link] - 0.7) * momentum
             shifted = _beside(evidence.score, normal if self._to_edge > 0 else -normal)
             scores[link] += trust * sides + abs(self._to_edge) * (shifted - _beside(evidence.score))
+        if not self._directed:
+            scores[:4] = scores[4:] = np.maximum(scores[:4], scores[4:])
 
     def _fit_sides(self, left: np.ndarray, right: np.ndarray, weights: np.ndarray) -> None:
         """Fill one histogram for each side, over the three main axes of the colours seen."""

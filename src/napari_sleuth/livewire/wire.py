@@ -1,5 +1,6 @@
 """The live-wire: anchors in, boundary out."""
 
+from collections.abc import Iterable
 from typing import Any, Literal, Self, cast, get_args
 
 import numpy as np
@@ -14,6 +15,7 @@ from .contours import TOLERANCE, Contour
 from .costs import AdaptiveCosts, Costs
 from .evidence import Feature, faintest, gather
 from .grid import LENGTHS, TILE
+from .lessons import learn
 from .published import PublishedCosts
 from .route import Route
 from .search import PathSearch
@@ -40,6 +42,9 @@ class LiveWire:
         The default costs, or those of Mortensen and Barrett [1]_, which follow edges only.
     training
         Whether the accepted part of the contour teaches the wire what to look for.
+    examples
+        The (n, 2) vertices of outlines that are finished on this image. They teach it too, where
+        their edge looks like the one at the anchor.
 
     References
     ----------
@@ -62,6 +67,7 @@ class LiveWire:
         feature: Feature = "edge",
         costs: Preset = "adaptive",
         training: bool = True,
+        examples: Iterable[ArrayLike] = (),
     ) -> None:
         for name, value, kind in (("feature", feature, Feature), ("costs", costs, Preset)):
             if value not in get_args(kind):
@@ -76,6 +82,12 @@ class LiveWire:
             )
         self._image = cached(image)
         self._feature, self._preset, self._training = feature, costs, training
+        self._examples = [np.asarray(outline, float) for outline in examples]
+        if not all(
+            x.ndim == 2 and len(x) > 2 == x.shape[1] and np.isfinite(x).all()
+            for x in self._examples
+        ):
+            raise ValueError("Each example must be three or more (row, column) vertices.")
         self._segments: list[np.ndarray] = []  # the first is the first anchor alone
         self._wired: list[bool] = []  # for each of them, whether the wire found it
         self._search: PathSearch | Route | None = None
@@ -122,17 +134,20 @@ class LiveWire:
     def path_to(self, point: ArrayLike, progress: Progress = silent) -> np.ndarray:
         """Return the (n, 2) pixels of the wire from the last anchor. Only the anchors affect it."""
         target = self._pixel(point)
-        seed = self._pixel(self._accepted()[-1][-1])
-        if target == seed:
-            return np.array([seed])
+        if target == self._pixel(self._accepted()[-1][-1]):
+            return np.array([target])
+        return self.route().path_to(target, progress)
+
+    def route(self) -> Route | PathSearch:
+        """Return the search from the last anchor."""
         if self._search is None:
-            costs, shape = self._costs(self.path), self._image.shape
+            seed, shape = self._pixel(self._accepted()[-1][-1]), self._image.shape
+            costs = self._costs(self.path)
             if isinstance(costs, AdaptiveCosts):
-                # A neurite's or a vessel's bends are what is being measured.
-                self._search = Route(shape, seed, costs, smooth=self._feature == "edge")
+                self._search = Route(shape, seed, costs, costs.bender())
             else:
                 self._search = PathSearch(shape, seed, costs.levels, costs.prices)
-        return self._search.path_to(target, progress)
+        return self._search
 
     def close(self, progress: Progress = silent) -> np.ndarray:
         """Run the wire back to the first anchor, and return the (n, 2) outline.
@@ -213,7 +228,9 @@ class LiveWire:
             return PublishedCosts(Channels(self._image, anchor, opponents=False), contour, training)
         channels = Channels(self._image, anchor, opponents=self._feature == "edge")
         anchors = np.cumsum([len(segment) - 1 for segment in self._segments])
-        return AdaptiveCosts(channels, self._feature, contour, anchors, training)
+        teaching = training and self._feature == "edge"
+        lesson = learn(channels, self._examples, contour[-1]) if teaching else None
+        return AdaptiveCosts(channels, self._feature, contour, anchors, training, lesson)
 
     def _accepted(self) -> list[np.ndarray]:
         if not self._segments:

@@ -51,6 +51,11 @@ HINTS: dict[type, dict[str, str]] = {
         "1 to 9": "give a class",
     },
 }
+PROPOSING_HINTS = {
+    "Click inside": "outline an object",
+    f"{CTRL}+drag": "outline what is in a box",
+    "Shift+click": "start a wire instead",
+}
 STACK_HINTS = {"J, K": "join across slices, cut"}
 SLOW_MS = 400
 
@@ -99,6 +104,8 @@ class ToolButtons:
                 hints = HINTS[kind] | (
                     STACK_HINTS if kind is ReviewTool and tool.image.ndim > 2 else {}
                 )
+                if kind is TraceTool and self._tools.settings.propose:
+                    hints = PROPOSING_HINTS
                 rows = (f"<tr><td><b>{k}</b>&nbsp;</td><td>{v}</td>" for k, v in hints.items())
                 text = f"<table>{''.join(rows)}</table>"
         self.hints.setText(text)

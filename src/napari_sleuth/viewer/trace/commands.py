@@ -37,7 +37,7 @@ def trace(
     edit
         Edit the anchors of finished contours, rather than trace new ones.
     **settings
-        `feature`, `costs`, `training`, `snap`, `cooling`, `simplify` and `closed`.
+        `feature`, `costs`, `training`, `snap`, `cooling`, `simplify`, `closed` and `propose`.
         Those left out stay as they were.
 
     Returns

@@ -14,14 +14,14 @@ from ..world import linear_map
 LONGEST_SIDE = 1536
 
 
-def visible_window(plane: Plane) -> tuple[slice, slice]:
+def visible_window(plane: Plane, longest: int = LONGEST_SIDE) -> tuple[slice, slice]:
     """Return the rows and columns of a plane that are on screen, or the middle of them."""
     layer, size = plane.layer, np.array(plane.pixels.shape[:2])
     corners = layer.corner_pixels * layer.downsample_factors[layer.data_level][: layer.ndim]
     low, high = np.round(plane.from_data(corners)).clip(0, size - 1).astype(int)
     if np.array_equal(low, high):  # it has not been drawn yet
         low, high = np.zeros(2, int), size - 1
-    trim = np.maximum(high + 1 - low - LONGEST_SIDE, 0) // 2
+    trim = np.maximum(high + 1 - low - longest, 0) // 2
     rows, columns = map(slice, (low + trim).tolist(), (high + 1 - trim).tolist())
     return rows, columns
 

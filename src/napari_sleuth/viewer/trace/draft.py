@@ -37,6 +37,7 @@ class Draft:
     _wire: LiveWire
     _backwards: LiveWire | None  # the same contour, from its other end
     _stroke: list[np.ndarray]  # freehand points since the last anchor
+    _examples: list[np.ndarray]  # finished outlines that teach this one
     _resumed: int
     _cooling: PathCooling
     _sketch: Sketch
@@ -52,7 +53,10 @@ class Draft:
 
     def configure(self, settings: TraceSettings) -> None:
         """Go on with other settings. The accepted part stays as it is."""
-        self._settings, self._wire = settings, self._retraced(settings.wire(self._pixels))
+        self._settings, self._wire = (
+            settings,
+            self._retraced(settings.wire(self._pixels, self._examples)),
+        )
         self._anchors_changed()
 
     def hover(self, pointer: Pointer, progress: Progress) -> Sketch:
@@ -89,7 +93,11 @@ class Draft:
                     wire.path_to(point, progress)
 
     def click(
-        self, pointer: Pointer, paused: dict[int, Contour], progress: Progress
+        self,
+        pointer: Pointer,
+        paused: dict[int, Contour],
+        examples: list[np.ndarray],
+        progress: Progress,
     ) -> Finished | None:
         """Add an anchor, close on the first one, or resume an interrupted path at its end."""
         if self.started:
@@ -99,6 +107,7 @@ class Draft:
             self._accept(self._live(pointer, progress), pointer.straight or pointer.freehand)
             return self._finish(closed=True) if closes else None
         live = self._live(pointer, progress)
+        self._wire, self._examples = self._settings.wire(self._pixels, examples), examples
         for id, contour in paused.items():
             if pointer.distances(self._plane, contour.vertices[-1])[0] <= GRAB_RADIUS:
                 self._resumed = id
@@ -135,7 +144,7 @@ class Draft:
 
     def cancel(self) -> None:
         """Forget the contour."""
-        self._wire = self._settings.wire(self._pixels)
+        self._wire, self._examples = self._settings.wire(self._pixels), []
         self._resumed = 0
         self._anchors_changed()
 
@@ -147,7 +156,7 @@ class Draft:
     def cost_source(self, plane: Plane) -> tuple[Plane, LiveWire]:
         """Return a wire with the costs that the next segment will have, for another thread."""
         plane = self._plane if self.started else plane
-        return plane, self._retraced(self._settings.wire(plane.pixels))
+        return plane, self._retraced(self._settings.wire(plane.pixels, self._examples))
 
     def _retraced(self, wire: LiveWire) -> LiveWire:
         wire.take_over(self._wire)
@@ -187,7 +196,7 @@ class Draft:
     def _way_home(self, point: np.ndarray, progress: Progress) -> np.ndarray:
         # Searching backwards from the first anchor serves every position of the cursor at once.
         if self._backwards is None:
-            self._backwards = self._settings.wire(self._pixels)
+            self._backwards = self._settings.wire(self._pixels, self._examples)
             for segment in reversed(self._wire.segments):
                 self._backwards.follow(segment[::-1])
         return self._backwards.path_to(point, progress)[::-1]

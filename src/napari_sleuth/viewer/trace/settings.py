@@ -1,6 +1,9 @@
 """What the user can set for the live-wire."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+
+import numpy as np
 
 from ...images import Pixels
 from ...livewire.contours import TOLERANCE
@@ -24,6 +27,8 @@ class TraceSettings:
         How far the shape may stray from the smoothed wire, in image pixels. 0 keeps every pixel.
     closed
         Whether Enter and double-click give a polygon, rather than an open path.
+    propose
+        Whether a click inside an object, or a box round it, has SAM 2 outline it.
     """
 
     feature: Feature = "edge"
@@ -33,7 +38,10 @@ class TraceSettings:
     cooling: bool = False
     simplify: float = TOLERANCE
     closed: bool = True
+    propose: bool = False
 
-    def wire(self, image: Pixels) -> LiveWire:
-        """Return a new wire on an image."""
-        return LiveWire(image, feature=self.feature, costs=self.costs, training=self.training)
+    def wire(self, image: Pixels, examples: Sequence[np.ndarray] = ()) -> LiveWire:
+        """Return a new wire on an image, with the outlines that are finished on it."""
+        return LiveWire(
+            image, feature=self.feature, costs=self.costs, training=self.training, examples=examples
+        )

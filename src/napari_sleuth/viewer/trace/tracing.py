@@ -16,11 +16,16 @@ from ..objects.targets import for_drawing
 from ..planes import Plane
 from ..workspace import undo
 from .contours import objects_on, to_contour, to_object
+from .cost_view import visible_window
 from .draft import Draft, Finished
 from .pointer import Pointer, is_drag
 from .preview import Sketch
+from .proposing import Proposals
 from .settings import TraceSettings
 from .tool import MouseTool
+
+MOST_EXAMPLES = 8
+WIDEST_LOOK = 8192  # pixels of an image that SAM 2 is shown at once
 
 
 class TraceTool(MouseTool):
@@ -32,6 +37,7 @@ class TraceTool(MouseTool):
         super().__init__(*args, **kwargs)
         self._draft = Draft(Plane.displayed(self.viewer, self.image), self._settings)
         self._last_pointer: Pointer | None = None
+        self._proposals = Proposals()
 
     def configure(self, settings: TraceSettings) -> None:
         """Go on with other settings, from the last anchor."""
@@ -87,18 +93,40 @@ class TraceTool(MouseTool):
 
     def _on_press(self, layer: Shapes, event: Any) -> Iterator[None]:
         start, pointer, button = np.array(event.pos), self._pointer(event), event.button
-        dragged = False
+        boxing = bool(pointer and button == 1 and pointer.freehand and self._proposes(pointer))
+        dragged, layer.mouse_pan = False, layer.mouse_pan and not boxing
         yield
         while event.type == "mouse_move":
             dragged |= is_drag(start, event)
+            if boxing and pointer and (corner := self._pointer(event)):
+                self._preview.show(_box(pointer, corner))
             yield
-        if pointer and self.active and button == 1 and not (dragged or is_drag(start, event)):
+        layer.mouse_pan |= boxing
+        dragged |= is_drag(start, event)
+        if not (pointer and self.active and button == 1 and (boxing or not dragged)):
+            return
+        if self._proposes(pointer):
+            prompt = [pointer, self._pointer(event) or pointer][: 1 + dragged]
+            visible, self._last_pointer = visible_window(pointer.plane, WIDEST_LOOK), None
+            self._act(partial(self._proposals.outline, prompt, visible, self._settings))
+        else:
             view, plane = self.view, pointer.plane
             paused = {
                 x.id: to_contour(view, plane, x) for x in objects_on(view, plane) if x.unfinished
             }
             self._last_pointer = pointer
-            self._act(partial(self._draft.click, pointer, paused))
+            self._act(partial(self._draft.click, pointer, paused, self._examples(pointer)))
+
+    def _proposes(self, pointer: Pointer) -> bool:
+        """Return whether a click goes to SAM 2. With Shift it starts a wire as usual."""
+        return self._settings.propose and not (self._draft.started or pointer.straight)
+
+    def _examples(self, pointer: Pointer) -> list[np.ndarray]:
+        """Return the newest outlines of the slice that the user has drawn or confirmed."""
+        view, plane = self.view, pointer.plane
+        known = [x for x in objects_on(view, plane) if x.is_example and x.kind == "polygon"]
+        contours = (to_contour(view, plane, x) for x in known[-MOST_EXAMPLES:])
+        return [x.vertices for x in contours if len(x.vertices) > 2]
 
     def _on_double_click(self, layer: Shapes, event: Any) -> None:
         if event.button == 1:
@@ -118,7 +146,11 @@ class TraceTool(MouseTool):
         self._worker.submit(lambda progress: (action(progress), self._draft.sketch()), self._acted)
 
     def _refresh(self) -> None:
-        if (pointer := self._last_pointer) is not None:
+        if (pointer := self._last_pointer) is not None and self._proposes(pointer):
+            visible = visible_window(pointer.plane, WIDEST_LOOK)
+            work = partial(self._proposals.sketch, [pointer], visible)
+            self._worker.submit(work, self._show, preview=True)
+        elif pointer is not None:
             self._worker.submit(partial(self._draft.hover, pointer), self._show, preview=True)
             self._worker.submit(self._draft.closing, self._show, preview=True)
         self._worker.wait(self._patience)
@@ -141,3 +173,9 @@ class TraceTool(MouseTool):
         table.edit([traced], name="Trace")
         if interrupted:
             self.message.emit("The unfinished outline was kept. Click its end to go on with it.")
+
+
+def _box(first: Pointer, second: Pointer) -> Sketch:
+    (top, left), (bottom, right) = (first.plane.from_data(x.data) for x in (first, second))
+    corners = [(bottom, right), (bottom, left), (top, left), (top, right), (bottom, right)]
+    return Sketch(first.plane, live=np.array(corners))

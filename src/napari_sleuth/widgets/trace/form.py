@@ -6,6 +6,7 @@ import napari
 from magicgui.widgets import CheckBox, ComboBox, FloatSpinBox, SpinBox
 from napari.layers import Image, Shapes
 
+from ...livewire import proposals
 from ...livewire.evidence import Feature
 from ...livewire.wire import Preset
 from ...viewer.trace.settings import TraceSettings
@@ -72,8 +73,14 @@ def _settings_widgets() -> list[Any]:
         ),
         CheckBox(
             name="training",
-            text="Learn from the outline so far",
+            text="Learn from what has been traced",
             tooltip="Training: holds the wire to the kind of edge that you have been tracing.",
+        ),
+        CheckBox(
+            name="propose",
+            text="Outline with one click (SAM 2)",
+            enabled=proposals.is_installed(),
+            tooltip="Needs the “deep” extra, and downloads 156 MB when it is first used.",
         ),
         CheckBox(
             name="cooling",
