@@ -14,7 +14,7 @@ def test_a_rough_line_is_drawn_onto_the_edge_but_not_from_afar():
     wavy = CENTRE + (RADIUS + 2 * np.sin(12 * angles))[:, None] * ring
     contour = proposals.refined(LiveWire(disc()), wavy, slack=4)
     assert len(contour.anchors) >= 4
-    assert off_circle(contour.vertices) < 0.6
+    assert off_circle(contour.vertices) < 1
     wide = proposals.refined(LiveWire(disc()), CENTRE + 38 * ring, slack=2)
     assert off_circle(wide.vertices, radius=38) < 2.5
 

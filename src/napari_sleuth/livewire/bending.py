@@ -155,7 +155,7 @@ class Bender:
 
 def _unlikeness(windows: np.ndarray, template: np.ndarray, scale: float) -> np.ndarray:
     """Compare (n, shifts, across, channels) with a template, forgiving most of an offset."""
-    differences, width = windows - template, windows.shape[2]
+    differences, width = windows - template.astype(np.float32), windows.shape[2]
     offsets = np.einsum("nskc->nsc", differences)
     squares = np.einsum("nskc,nskc->ns", differences, differences)
     squares -= 0.84 / width * np.einsum("nsc,nsc->ns", offsets, offsets)

@@ -107,7 +107,7 @@ class Channels:
             where = (stretch - corner)[..., ::-1].astype(np.float32)
             planes = self.read(top, left, height, width)
             stretches.append([cv2.remap(x, where, None, cv2.INTER_LINEAR) for x in planes])
-        return np.concatenate(stretches, axis=1).transpose(1, 2, 0).astype(float)
+        return np.concatenate(stretches, axis=1).transpose(1, 2, 0).copy()
 
 
 def blur(planes: np.ndarray, sigma: float, radius: int) -> np.ndarray:

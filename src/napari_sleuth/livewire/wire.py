@@ -138,6 +138,12 @@ class LiveWire:
             return np.array([target])
         return self.route().path_to(target, progress)
 
+    def cheapest_to(self, point: ArrayLike, progress: Progress = silent) -> np.ndarray:
+        """Return the wire before it is bent. Its beginning stays put as the point moves on."""
+        route = self.route()
+        find = route.cheapest if isinstance(route, Route) else route.path_to
+        return find(self._pixel(point), progress)
+
     def route(self) -> Route | PathSearch:
         """Return the search from the last anchor."""
         if self._search is None:

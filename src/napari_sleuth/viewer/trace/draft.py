@@ -65,9 +65,11 @@ class Draft:
         live = self._live(pointer, progress)
         by_hand = pointer.straight or pointer.freehand
         cools = self._settings.cooling and self.started and not by_hand
-        if cools and (cold := self._cooling.update(live, time.monotonic())) is not None:
-            self._accept(live[: (live == cold).all(axis=1).argmax() + 1])
-            live = self._live(pointer, progress)
+        if cools and len(live) > 1:
+            cheapest = self._wire.cheapest_to(live[-1], progress)
+            if (cold := self._cooling.update(cheapest, time.monotonic())) is not None:
+                self._accept(live[: np.hypot(*(live - cold).T).argmin() + 1])
+                live = self._live(pointer, progress)
         self._sketch = replace(self._sketch, live=live)
         return self._sketch
 
