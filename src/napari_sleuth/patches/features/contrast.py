@@ -11,8 +11,8 @@ from dataclasses import dataclass
 from itertools import product
 from typing import Self
 
+import numba
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from .resampling import Resampler
 
@@ -61,7 +61,7 @@ class Prominence:
 
     def adapt(self, resampler: Resampler, window: Sequence[int]) -> tuple[Resampler, float]:
         """Return an image as it is best searched, and the contrast under which hits are doubted."""
-        quiet = quiet_levels(resampler, self.step, window)[:, self.channel]
+        quiet = quiet_levels(resampler.loaded(), self.step, window)[:, self.channel]
         excess = np.log2(max(quiet[0] / max(_NOISIER * self.noise, _NOISY), 1))
         blur = _MOST_BLUR * self.step * min(excess, 1)
         return resampler.smoothed(float(blur)), float((quiet * self.ratios).min())
@@ -70,6 +70,20 @@ class Prominence:
 def faintness(contrast: np.ndarray, least: float) -> np.ndarray:
     """Return the log-odds that hits lose for their contrast."""
     return _PENALTY * np.log2(((least + 1e-9) / (contrast + 1e-9)).clip(1))
+
+
+@numba.njit(cache=True, nogil=True)
+def deviations(values: np.ndarray, places: np.ndarray, rows: int, columns: int) -> np.ndarray:
+    """Return the standard deviation of the window of a 2-D array that starts at each place."""
+    result = np.empty(len(places))
+    for n, (top, left) in enumerate(places):
+        total = squares = 0.0
+        for y in range(top, top + rows):
+            for x in range(left, left + columns):
+                value = float(values[y, x] - values[top, left])
+                total, squares = total + value, squares + value * value
+        result[n] = np.sqrt(max(squares * rows * columns - total * total, 0)) / (rows * columns)
+    return result
 
 
 def quiet_levels(resampler: Resampler, step: float, window: Sequence[int]) -> np.ndarray:
@@ -97,7 +111,11 @@ def _survey(resampler: Resampler, step: float, side: int) -> np.ndarray:
 
 
 def _quiet(samples: np.ndarray, shape: Sequence[int]) -> np.ndarray:
-    rows, columns = np.minimum(shape, samples.shape[2:])
-    blocks = sliding_window_view(samples, (rows, columns), (2, 3))[:, :, ::rows, ::columns]
-    deviations = np.sort(blocks.reshape(len(samples), -1, rows * columns).std(2))
-    return deviations[:, int(_QUIET_SHARE * deviations.shape[1])]
+    channels, places, height, width = samples.shape
+    rows, columns = min(shape[0], height), min(shape[1], width)
+    starts = np.indices((places, height // rows, width // columns)).reshape(3, -1).T
+    starts = starts @ [[height, 0], [rows, 0], [0, columns]]
+    spreads = [
+        deviations(each, starts, rows, columns) for each in samples.reshape(channels, -1, width)
+    ]
+    return np.sort(spreads)[:, int(_QUIET_SHARE * len(starts))]

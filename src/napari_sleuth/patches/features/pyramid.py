@@ -4,9 +4,9 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from .cells import REACH, CellFeatures
+from .contrast import deviations
 from .resampling import Mipmap, Resampler
 
 
@@ -31,7 +31,7 @@ class Level(NamedTuple):
         """Return the standard deviation, from cell to cell, of the windows that start there."""
         corner, axes = self.origin * self.step, np.eye(2) * self.step
         values = self.pixels.sample(corner, axes, self.cells.shape[:2])[channel]
-        return sliding_window_view(values, window)[*places.T].std((1, 2))
+        return deviations(values, np.ascontiguousarray(places), *window)
 
 
 def build_pyramid(

@@ -79,11 +79,18 @@ class Resampler:
         self.channels, self._headroom, self._blur = len(plane.channels), headroom, 0.0
         # Colours are scaled, and cut off, before they are mixed to grey.
         self._plane, self._shared = replace(plane, mixed=0), bool(colours or plane.mixed)
+        self._whole: np.ndarray | None = None
 
     @cached_property
     def range(self) -> IntensityRange:
         """The values that count as 0 and 1."""
         return intensity_range(self._plane, samples=_SAMPLES, per_channel=not self._shared)
+
+    def loaded(self) -> Self:
+        """Read all of a small plane now, for a job that would go over it more than once."""
+        if self._whole is None and max(self.shape) <= _READ_TILE // 2:
+            self._whole = self._planes(slice(None), slice(None))
+        return self
 
     def smoothed(self, sigma: float) -> Self:
         """Return the same plane under a Gaussian of this many pixels."""
@@ -99,11 +106,13 @@ class Resampler:
         stop = np.minimum((np.ceil(box[2:] / grid).astype(int) + 1) * grid, self.shape)
         factor = 2**finest
         planes = np.empty((self.channels, *-((start - stop) // factor)), np.float32)
-        for rows, columns in tiles(tuple(stop - start), max(_READ_TILE, factor)):
-            top, left = start[0] + rows.start, start[1] + columns.start
-            block = self._plane[top : start[0] + rows.stop, left : start[1] + columns.stop]
-            part = self._planes(block)
-            part = shrink(part, factor) if factor > 1 else part
+        (top, left), (height, width) = start.tolist(), (stop - start).tolist()
+        for rows, columns in tiles((height, width), max(_READ_TILE, factor)):
+            part = self._planes(
+                slice(top + rows.start, top + rows.stop),
+                slice(left + columns.start, left + columns.stop),
+            )
+            part = shrink(np.ascontiguousarray(part), factor) if factor > 1 else part
             target = planes[:, rows.start // factor :, columns.start // factor :]
             target[:, : part.shape[1], : part.shape[2]] = part
         for plane in planes if self._blur else ():
@@ -117,8 +126,10 @@ class Resampler:
         planes = self.view(square, [step]).sample(square[:2], np.eye(2) * step, (side, side))
         return to_rgb(planes.transpose(1, 2, 0), (0, 1))
 
-    def _planes(self, block: np.ndarray) -> np.ndarray:
-        pixels = np.atleast_3d(block)
+    def _planes(self, rows: slice, columns: slice) -> np.ndarray:
+        if self._whole is not None:
+            return self._whole[:, rows, columns]
+        pixels = np.atleast_3d(self._plane[rows, columns])
         # Compiled code is made for each type, so the rare ones share one.
         kind = pixels.dtype if pixels.dtype in (np.uint8, np.uint16, np.float32) else float
         low, high = (np.full(pixels.shape[2], limit, float) for limit in self.range)

@@ -31,7 +31,7 @@ _CELL, _HEADROOM = 4, 20
 _COARSE_STEP = 16
 # Sizes are searched this many deviations down and up, but no more octaves than this. The finest
 # levels take most of the time.
-_SMALLER, _LARGER, _MOST_OCTAVES = 1.7, 2.5, 1.1
+_SMALLER, _LARGER, _MOST_OCTAVES = 1.3, 2.5, 1.1
 # A thing covers this many cells squared, unless that makes cells too small or the window too long.
 _CELLS, _FINEST_STEP, _LONGEST, _LONGEST_TURNED = 7, 2, 24, 13
 _FIRST_LEVEL = 2
@@ -41,7 +41,7 @@ _MOST_EXAMPLES, _PROMINENCE_EXAMPLES = 300, 20
 _ASPECT_RANGE = 3.5
 # How much of the images is studied, in sides and areas of a thing.
 _REGION_SIDE, _MOST_AREA, _MOST_REGIONS, _BACKGROUND_REGIONS = 20, 6000, 80, 30
-_SIZE_PENALTY, _COLOUR_PENALTY, _BORDER_PENALTY = 0.08, 0.25, 0.6
+_SMALL_PENALTY, _LARGE_PENALTY, _COLOUR_PENALTY, _BORDER_PENALTY = 0.14, 0.03, 0.25, 0.6
 # Mirroring makes up things at the border, but only as good as the background's usual matches.
 _BORDER_DEVIATIONS = 2.7
 _OVERHANG, _OVERLAP = 0.3, 0.7
@@ -93,7 +93,7 @@ def train_detectors(
         "dinov2" adds that network's feature map to HOG. It needs the `deep` extra, and is slower.
     size_range : (float, float), optional
         The smallest and largest size to search for, in pixels (the square root of a box's area).
-        By default it follows from the boxes, and reaches from about 0.6 to 2 times their size.
+        By default it follows from the boxes, and reaches from about 0.7 to 2 times their size.
     warn : callable
         Is told of boxes that are left out, and why.
     progress : callable
@@ -222,7 +222,9 @@ class _Trainer:
             ends, spread = np.log2(np.divide(self.size_range, cells)), np.inf
         first, last = np.round(ends * per_octave).astype(int).clip(_FIRST_LEVEL)
         searched = np.arange(first, last + 1) / per_octave
-        return int(first), -_SIZE_PENALTY * ((searched - middle) / spread) ** 2
+        # A part of a large thing can pass for a small one, but seldom the other way round.
+        penalty = np.where(searched < middle, _SMALL_PENALTY, _LARGE_PENALTY)
+        return int(first), -penalty * ((searched - middle) / spread) ** 2
 
     def _assemble(
         self,
