@@ -35,11 +35,12 @@ with tempfile.TemporaryDirectory() as name:
         window.press("open")
     QTest.qWait(2000)  # for the thumbnails
     shoot(1.5)
+    window.press(window.panel.settings.boxes[1].native)  # only some nuclei show in GFP
     for nucleus in nuclei[window.session.name][:3]:
         window.trace(nucleus)
         shoot(0.8)
     window.press("rest")
-    shoot(2, "project-rest")
+    shoot(2)
     window.press("run")
     shoot(2)
     window.key("Y")

@@ -4,7 +4,7 @@ import time
 from unittest import mock
 
 import numpy as np
-from qtpy.QtCore import QEvent, QPointF, Qt
+from qtpy.QtCore import QEvent, QPoint, QPointF, Qt
 from qtpy.QtGui import QMouseEvent
 from qtpy.QtTest import QTest
 from qtpy.QtWidgets import QApplication, QFileDialog, QScrollArea
@@ -62,7 +62,7 @@ class Window:
     def press(self, button):
         button = self.panel.buttons.get(button, button)
         assert button.isVisible() and button.isEnabled()
-        QTest.mouseClick(button, LEFT)
+        QTest.mouseClick(button, LEFT, pos=QPoint(8, button.height() // 2))
         self._did(1)
 
     def choose(self, menu, text):

@@ -7,12 +7,13 @@ import pandas as pd
 import PIL.Image
 import pytest
 import shapely
-from project_helpers import matches, snapshot
+from project_helpers import matches, snapshot, square
 from project_window import CTRL, RIGHT, SHIFT, Window
 from qtpy.QtWidgets import QInputDialog
 
 from napari_sleuth.samples.nuclei import write_nuclei
 from napari_sleuth.samples.objects import smear_field
+from napari_sleuth.viewer.objects.targets import for_drawing
 
 
 @pytest.fixture
@@ -60,6 +61,7 @@ def test_twenty_ome_tiffs_to_one_csv(window, tmp_path):
         window.press("export")
     assert window.said == "Saved nuclei.csv."
     assert window.actions <= 35
+    print(window.actions, "clicks and keys")
 
     rows = pd.read_csv(tmp_path / "nuclei.csv")
     areas = [x.area * 0.65**2 for nuclei in truth.values() for x in nuclei]
@@ -153,3 +155,15 @@ def test_ten_photos_classified_to_one_coco_file(window, tmp_path, rng, monkeypat
     assert json.loads((tmp_path / "fruit.json").read_text())["info"]["napari-sleuth"]["about"][
         "finder"
     ]["examples"]
+
+
+def test_the_work_on_a_lone_image_is_offered_back(window, rng, qtbot):
+    viewer, pixels = window.viewer, rng.random((50, 60))
+    viewer.add_image(pixels)
+    for_drawing(viewer, None, None)[1].objects.edit([square(5, 5), square(20, 5)])
+    viewer.layers.clear()
+    viewer.add_image(pixels.copy(), name="again")
+    qtbot.waitUntil(window.panel.kept.restore.native.isVisible, timeout=30_000)
+    assert "2 objects" in window.panel.kept.text.value
+    window.press(window.panel.kept.restore.native)
+    assert viewer.layers["again objects"].nshapes == 2

@@ -15,6 +15,7 @@ State = Literal["untouched", "started", "found", "reviewed", "missing"]
 # A guess is close if its score is this near its threshold, and a count is unusual this many
 # standard deviations from the others.
 CLOSE, UNUSUAL = 0.1, 3
+WORST = 0.2  # of the images are marked for their close calls
 
 # `Thresholds.accepts`, for one class.
 _TALLY = """
@@ -69,4 +70,7 @@ def doubts(tallies: dict[str, Tally]) -> pd.DataFrame:
         if each.state == "found":
             rows.append((name, doubt, reason))
     table = pd.DataFrame(rows, columns=["image", "doubt", "reason"])
-    return table.sort_values("doubt", ascending=False, kind="stable", ignore_index=True)
+    table = table.sort_values("doubt", ascending=False, kind="stable", ignore_index=True)
+    # Most images have a close call or two, and marking them all would say nothing.
+    table.loc[(table["doubt"] < 1) & (table.index >= max(len(done) * WORST, 1)), "reason"] = ""
+    return table

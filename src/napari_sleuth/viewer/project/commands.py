@@ -19,8 +19,6 @@ from ..window import on_main_thread
 from ..workspace import Workspace
 from .session import Session
 
-MOST_DOUBTS = 3
-
 
 def last_folder() -> Path | None:
     """Return the folder of the project that was opened last, if it is still there."""
@@ -112,9 +110,10 @@ def run_project(viewer: ViewerModel, everywhere: bool = True) -> Job:
             )
         doubts = project.doubts(progress).query("reason != ''")
         session.reasons = dict(zip(doubts["image"], doubts["reason"], strict=True))
-        worst = "; ".join(f"{x} ({why})" for x, why in islice(session.reasons.items(), MOST_DOUBTS))
         done = f"Searched {counted(len(searched), 'image')}." if searched else "All is up to date."
-        return searched, done + f" Look first at {worst}." * bool(worst)
+        for worst, reason in islice(session.reasons.items(), 1):
+            done += f" Look at the {len(doubts):,} marked, and first at {worst} ({reason})."
+        return searched, done
 
     return _telling(viewer, work)
 

@@ -24,13 +24,11 @@ def next_step(project: Project | None) -> Step:
     if not any(searched) and project.store.has_objects("import"):
         return Step("export", "Review the imported objects, then export them.")
     if not any(searched) and examples < EXAMPLES and not project.learned:
-        more = counted(EXAMPLES - examples, "more object" if examples else "typical object")
+        more = counted(EXAMPLES - examples, "more object" if examples else "varied object")
         return Step("trace", f"Trace {more}, or box them if a count is enough.")
     if not any(searched):
         return Step("rest", "Now press Outline the rest.")
     if not all(searched):
         start = "When this looks right," if corrections else "Correct what is wrong, then"
         return Step("run", f"{start} press Run on all.")
-    return Step(
-        "export", "Look through the images, then export. Run on all learns from corrections."
-    )
+    return Step("export", "Check the marked images, then export the table.")
