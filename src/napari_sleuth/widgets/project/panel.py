@@ -195,7 +195,7 @@ class ProjectPanel(QWidget):
         keys = {"N": "next", "PageDown": "next", "Shift-N": "previous", "PageUp": "previous"}
         releases: list[Callable[[], None]] = []
         for key, name in (keys | {"Y": "approve"}).items():
-            self.viewer.bind_key(key, partial(_press, self.buttons[name]), overwrite=True)
+            self.viewer.bind_key(key, lambda _, x=self.buttons[name]: x.click(), overwrite=True)
             releases.append(partial(self.viewer.bind_key, key, None, overwrite=True))
         call_when_destroyed(self, [*releases, self.session.release])
 
@@ -285,10 +285,6 @@ class ProjectPanel(QWidget):
                 style = NEXT * (name == step.action and not self.jobs.busy)
                 if self.buttons[name].styleSheet() != style:
                     self.buttons[name].setStyleSheet(style)
-
-
-def _press(widget: QPushButton, _: object) -> None:
-    widget.click()
 
 
 def _timer(parent: QWidget, interval: int, slot: Callable[[], None]) -> QTimer:
