@@ -7,20 +7,19 @@ from pathlib import Path
 
 import napari
 from PIL import Image
-from qtpy.QtTest import QTest
 
 from napari_sleuth.samples.nuclei import write_nuclei
 
 ROOT = Path(__file__).parents[2]
 IMAGES = ROOT / "docs" / "images"
 sys.path.append(str(ROOT / "tests" / "project"))
-from project_window import Window  # noqa: E402
+from project_window import Window, wait  # noqa: E402
 
 frames = []
 
 
 def shoot(seconds, name=None):
-    QTest.qWait(400)
+    wait(400)
     picture = Image.fromarray(viewer.screenshot(canvas_only=False, flash=False)).convert("RGB")
     frames.append((picture.resize((960, 540), Image.Resampling.LANCZOS), seconds))
     if name:
@@ -33,7 +32,7 @@ with tempfile.TemporaryDirectory() as name:
     window = Window(viewer := napari.Viewer())
     with window.answer(plate):
         window.press("open")
-    QTest.qWait(2000)  # for the thumbnails
+    wait(2000)  # for the thumbnails
     shoot(1.5)
     window.press(window.panel.settings.boxes[1].native)  # only some nuclei show in GFP
     for nucleus in nuclei[window.session.name][:3]:
@@ -50,7 +49,7 @@ with tempfile.TemporaryDirectory() as name:
             window.click(nucleus.centroid.coords[0])
             shoot(1.2)
     window.choose("table", "Objects")
-    QTest.qWait(1500)
+    wait(1500)
     with window.answer(plate / "nuclei.csv"):
         window.press("export")
     shoot(3)

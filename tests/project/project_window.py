@@ -4,7 +4,7 @@ import time
 from unittest import mock
 
 import numpy as np
-from qtpy.QtCore import QEvent, QPoint, QPointF, Qt
+from qtpy.QtCore import QEvent, QEventLoop, QPoint, QPointF, Qt, QTimer
 from qtpy.QtGui import QMouseEvent
 from qtpy.QtTest import QTest
 from qtpy.QtWidgets import QApplication, QFileDialog, QScrollArea
@@ -18,6 +18,12 @@ from napari_sleuth.widgets.project.panel import NEXT
 LEFT, RIGHT, NONE = Qt.MouseButton.LeftButton, Qt.MouseButton.RightButton, Qt.MouseButton.NoButton
 PLAIN, CTRL = Qt.KeyboardModifier.NoModifier, Qt.KeyboardModifier.ControlModifier
 SHIFT = Qt.KeyboardModifier.ShiftModifier
+
+
+def wait(milliseconds):
+    """As `QTest.qWait`, which in PySide keeps other threads from running."""
+    QTimer.singleShot(milliseconds, (loop := QEventLoop()).quit)
+    loop.exec()
 
 
 class Window:
@@ -40,20 +46,21 @@ class Window:
     @property
     def next_step(self):
         """The button that stands out."""
-        QTest.qWait(80)
+        wait(80)
         (name,) = (x for x, button in self.panel.buttons.items() if button.styleSheet() == NEXT)
         return name
 
-    def fits(self):
-        """Return whether the panel fits a laptop's screen without scrolling."""
+    def overflow(self):
+        """Return how far the panel scrolls, and by how much the window outgrows a laptop's."""
+        wait(100)
         bar, window = self.panel.findChild(QScrollArea).verticalScrollBar(), self.panel.window()
-        return not bar.maximum() and window.width() <= 1366 and window.height() <= 768
+        return bar.maximum(), window.width() - 1366, window.height() - 768
 
     def settle(self):
         """Wait until all that was asked for has been done."""
         deadline = time.monotonic() + 300
         while True:
-            QTest.qWait(10)
+            wait(10)
             tool = self.tools.current
             if not (self.panel.jobs.busy or self.panel.moves.busy or (tool and tool.busy)):
                 return
@@ -111,7 +118,7 @@ class Window:
         y, x = (np.array(layer.data_to_world(point)) - view.center[-2:]) * view.zoom
         at = QPointF(x + self.canvas.width() / 2, y + self.canvas.height() / 2)
         QApplication.sendEvent(self.canvas, QMouseEvent(kind, at, at, button, held, modifier))
-        QTest.qWait(8)
+        wait(8)
 
     def _did(self, actions):
         self.actions += actions

@@ -61,7 +61,6 @@ def test_twenty_ome_tiffs_to_one_csv(window, tmp_path):
         window.press("export")
     assert window.said == "Saved nuclei.csv."
     assert window.actions <= 35
-    print(window.actions, "clicks and keys")
 
     rows = pd.read_csv(tmp_path / "nuclei.csv")
     areas = [x.area * 0.65**2 for nuclei in truth.values() for x in nuclei]
@@ -69,7 +68,7 @@ def test_twenty_ome_tiffs_to_one_csv(window, tmp_path):
     assert len(rows) == pytest.approx(len(areas), rel=0.1)
     assert rows["area (µm²)"].median() == pytest.approx(np.median(areas), rel=0.1)
     assert {"mean_DAPI", "mean_GFP"} <= set(rows)
-    assert window.fits()
+    assert window.overflow() == (0, 0, 0)
 
     window.key("N")
     window.key("Y")
