@@ -106,6 +106,13 @@ def test_small_discs_have_their_true_area(radius, blur, sign, rng):
         assert area == pytest.approx(np.pi * radius**2, rel=0.03 if radius > 4 else 0.05)
 
 
+def test_an_outline_at_the_foot_of_a_soft_edge_stays_there():
+    angles = np.linspace(0, 2 * np.pi, 200)
+    wire = LiveWire(ndimage.gaussian_filter(disc(), 1.2))
+    wire.follow(CENTRE + 31 * np.column_stack([np.sin(angles), np.cos(angles)]), wired=True)
+    assert off_circle(wire.contour().vertices, radius=31) < 0.5
+
+
 def test_an_object_at_the_border_has_its_outermost_pixels():
     image = np.zeros((40, 60))
     image[30:, 20:40] = 1

@@ -39,7 +39,7 @@ def learn(channels: Channels, outlines: Sequence[np.ndarray], anchor: np.ndarray
     """
     if not outlines:
         return None
-    own = channels.read(*(anchor - 1), 3, 3).mean(axis=(1, 2))
+    own = channels.read(anchor[0] - 1, anchor[1] - 1, 3, 3).mean(axis=(1, 2))
     profiles = []
     for place in np.argsort([np.hypot(*(x[0] - anchor)) for x in outlines])[:NEAREST]:
         ring = shapely.LinearRing(outlines[place])

@@ -8,6 +8,8 @@ from .channels import Channels
 ACROSS = np.arange(-4, 4.5, 0.5)  # pixels from the outline at which the image is looked at
 ALONG = 1.2  # pixels of outline over which noise is averaged
 WIDTH = 2.5  # how far an edge's slope reaches to each side
+ROUNDING = (0.45, 0.7)  # mean offsets that whole pixels do, and do not, explain
+SOFT = (0.4, 0.7)  # the variances of the slope of a sharp edge, and of a soft one
 FARTHEST = 2.0  # an edge further away than this is not the one that was traced
 
 
@@ -41,10 +43,15 @@ def onto_edge(channels: Channels, pixels: np.ndarray, closed: bool) -> np.ndarra
     # Blur of variance v draws an edge of curvature k inwards by k v / 2.
     speed = np.maximum(np.square(along(line, 2, 1)).sum(axis=1), 0.1)
     bend = np.einsum("ij,ij->i", along(along(line, 2, 1), 1, 1), normals) / speed
-    middle -= bend.clip(-0.4, 0.4) * (weights * offsets**2).sum(axis=1) / height / 2
+    variance = (weights * offsets**2).sum(axis=1) / height
+    middle -= bend.clip(-0.4, 0.4) * variance / 2
 
     clear = (height / max(channels.noise, 1e-3) - 1.5).clip(0, 1)
     trust = along(clear * (2 * (FARTHEST - np.abs(middle - start))).clip(0, 1))
+    # An outline that keeps to the foot or the shoulder of a soft edge all round is meant to.
+    habit = trust @ (start - middle) / (trust.sum() + 1e-9)
+    meant = np.interp(abs(habit), ROUNDING, (0, 1)) * np.interp(np.median(variance), SOFT, (0, 1))
+    middle += meant * habit
     smooth = line + along(pixels - line)
     placed = smooth + trust[:, None] * (line + middle[:, None] * normals - smooth)
     # Where the image cuts an object off, it has the whole of the outermost pixels.
