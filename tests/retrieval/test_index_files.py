@@ -17,9 +17,9 @@ from napari_sleuth import Cancelled, build_index, open_index
 from napari_sleuth.retrieval import index_vectors
 from napari_sleuth.retrieval.describing.encoder import Encoder
 from napari_sleuth.retrieval.store import extraction, tables, updating
+from napari_sleuth.retrieval.store.examples import read_examples
 
 QUICK = ["gist", "hsv"]
-VERSION_1 = Path(__file__).parent / "index-version-1.zip"
 
 
 @pytest.fixture
@@ -292,7 +292,9 @@ def test_damage_to_any_file_is_named_and_a_build_repairs_it(photos, damage):
     assert len(build_index(photos, ["bow", "hsv"])) == 12
 
 
-@pytest.mark.parametrize("table", ["graph/neighbours", "columns/words", "starts/words", "items"])
+@pytest.mark.parametrize(
+    "table", ["graph/neighbours", "columns/words", "starts/words", "starts/signatures", "items"]
+)
 def test_tables_that_were_altered_along_with_their_checksums_are_refused(photos, table):
     path = build_index(photos, ["bow"]).path
     manifest = tables.read_manifest(path)
@@ -313,10 +315,24 @@ def test_a_newer_index_is_neither_read_nor_overwritten(photos, tmp_path):
         build_index(photos, QUICK, manifest.parent)
 
 
-def test_version_1_still_opens_and_answers(tmp_path):
-    shutil.unpack_archive(VERSION_1, tmp_path)
+@pytest.mark.parametrize("version", [1, 2])
+def test_each_version_still_opens_and_answers(tmp_path, version):
+    shutil.unpack_archive(Path(__file__).parent / f"index-version-{version}.zip", tmp_path)
     index = open_index(tmp_path)
     assert index.features == ("gist", "hsv", "bow", "vlad")
     assert names(index.search("coffee 1.jpg", 1)) == ["coffee 2.jpg"]
     assert subjects(index.search(data.rocket(), 2)) == ["rocket"] * 2
     assert index.thumbnail(0).shape[2] == 3
+    assert index.near_duplicates().empty
+    examples = read_examples(tmp_path) or {"coffee 1.jpg": "coffee", "rocket 1.jpg": "rocket"}
+    table = index.classify(examples)
+    assert list(table["class"]) == subjects(table)
+
+
+def test_an_update_of_version_1_gains_keypoints(photos, tmp_path):
+    shutil.unpack_archive(Path(__file__).parent / "index-version-1.zip", path := tmp_path / "index")
+    part = data.coffee()[100:250, 200:350]
+    with pytest.raises(ValueError, match="updated by this release"):
+        open_index(path).locate(part)
+    updated = build_index(photos, open_index(path).features, path)
+    assert set(subjects(updated.locate(part))) == {"coffee"}

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import zarr
@@ -131,3 +133,12 @@ def test_what_cannot_be_searched_is_explained(viewer, slide, sample_index):
 def test_the_sample_is_an_rgb_stack(viewer):
     ((stack, options, _),) = collection()
     assert viewer.add_image(stack, **options).level_shapes[0].tolist()[:3] == [96, 256, 256]
+
+
+def test_a_tile_of_version_1_is_shown_where_it_lies(viewer, slide):
+    layer = viewer.add_image(np.stack([slide, slide]), rgb=False)
+    index = build_index(tiles_of(viewer, layer, 64)(silent), QUICK)
+    place = {"axes": [1, 2], "index": [1, 0, 0], "box": [64, 0, 128, 64]}
+    index.items[0] = replace(index.items[0], place=place)
+    reveal(viewer, index, 0)
+    np.testing.assert_allclose(viewer.layers["search result"].data[0].mean(0), (1, 95.5, 31.5))

@@ -89,8 +89,8 @@ class Index:
             self.skipped = {catalogue.path(name): why for name, why in left_out.items()}
             choice = layout.read_channels(stored.manifest)
             self.channels = choice
-            self._appearances = layout.read_appearances(stored)
             self._ranker = layout.read_ranker(stored)
+            self._appearances = self._ranker.appearances
         except (LookupError, TypeError, ValueError) as error:
             raise tables.damaged(self.path, f"its tables do not fit together ({error})") from error
         built_in = tuple(name for name in self.features if name in BUILT_IN)
@@ -324,7 +324,7 @@ class Index:
         if query.found or (inside is None and (query.found is not None or not query.appearance)):
             return query
         appearance = self._appearance(query)
-        if appearance is None or items is None or "signatures" not in items.columns:
+        if appearance is None or items is None or not items.has_keypoints:
             if inside:
                 raise ValueError(
                     "Looking inside images takes an image as the query, and an index that has "

@@ -23,6 +23,7 @@ def from_objects(
     progress: Progress = silent,
 ) -> Collection:
     """Return the objects of each named image. An item's place has its image, id, plane and box."""
+    _shared_plane.cache_clear()  # their files may have changed
     items, areas, pixel_areas, units, missed = [], [], [], set(), {}
     for image_name in track(objects, "Listing objects", progress):
         if not (own := sorted(objects[image_name], key=lambda each: each.plane)):
@@ -39,7 +40,9 @@ def from_objects(
                     f"it lies {'across the planes of' if each.across else 'outside'} its image."
                 )
                 continue
-            pixels = stamp or content_stamp(image.plane(each.plane)[top:bottom, left:right])
+            pixels = stamp or content_stamp(
+                _shared_plane(image, each.plane)[top:bottom, left:right]
+            )
             content = digest(pixels, outline.wkb_hex, str([each.plane, image.pixel_size]))
             place = {"image": image_name, "id": each.id, "plane": [*each.plane], "box": box}
             load = partial(_cutout, image, each.plane, outline)

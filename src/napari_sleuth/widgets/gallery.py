@@ -62,7 +62,7 @@ class Card:
         A polygon to draw on it, as (row, column) fractions of its sides.
     """
 
-    key: Hashable
+    key: Any
     title: str = ""
     caption: str = ""
     tooltip: str = ""

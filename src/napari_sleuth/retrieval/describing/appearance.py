@@ -69,6 +69,11 @@ class Appearances:
         return Appearance({name: self.row(name, item) for name in COLUMNS if name in self.columns})
 
     @property
+    def has_keypoints(self) -> bool:
+        """Whether the index has them."""
+        return "signatures" in self.columns
+
+    @property
     def signatures(self) -> tuple[np.ndarray, np.ndarray]:
         """The signatures of all keypoints, and where each item's start."""
         return self.columns["signatures"], self.starts["signatures"]

@@ -52,8 +52,8 @@ def pictures_of(
     """
     if limits is None and len(planes) > 1 and planes[0].dtype != np.uint8:
         level = planes[0].image.level_for(most_pixels)
-        ranges = [intensity_range(replace(plane, level=level)) for plane in planes]
-        limits = float(np.min(ranges)), float(np.max(ranges))
+        ranges = np.array([intensity_range(replace(plane, level=level)) for plane in planes])
+        limits = float(ranges.min()), float(ranges.max())
     return np.stack([to_picture(plane, most_pixels, limits, LEAST_PIXELS) for plane in planes])
 
 

@@ -71,7 +71,7 @@ class InvertedFile:
         """The items in the order of their cells, their codes, and where each cell starts."""
         items = np.argsort(self.cells, kind="stable")
         # Compiled code has no float16.
-        codes = [(self.codes[b] * np.float32([2**14])).astype(np.int16) for b in blocks(items)]
+        codes = [(self.codes[b].astype(np.float32) * 2**14).astype(np.int16) for b in blocks(items)]
         starts = np.searchsorted(self.cells[items], np.arange(len(self.centres) + 1))
         return items, np.concatenate(codes), starts
 

@@ -10,7 +10,9 @@ import numpy as np
 from scipy import sparse
 
 from ...progress import Progress, silent, track
+from ..describing.appearance import Appearances
 from ..vectors import blocks, top
+from ..verifying.neighbours import verified_row
 from .evidence import fuse, query_weights, shares
 from .matches import Matches, match_items, standardise
 from .spaces import Space
@@ -45,6 +47,7 @@ class NeighbourGraph:
         old: "NeighbourGraph | None" = None,
         previous: np.ndarray | None = None,
         progress: Progress = silent,
+        appearances: Appearances | None = None,
     ) -> Self:
         """Link all items, or update `old`, where they had the numbers `previous` (-1 if new)."""
         size = spaces[0].size
@@ -61,6 +64,10 @@ class NeighbourGraph:
             matches = match_items(spaces, items)
             weights = query_weights(matches, reliability)
             graph.neighbours[items], graph.closeness[items] = nearest(matches, weights)
+            if appearances is not None and appearances.has_keypoints:
+                for n in items.tolist():
+                    row = graph.neighbours[n], graph.closeness[n]
+                    row[0][:], row[1][:] = verified_row(appearances[n].keypoints, *row, appearances)
             graph.mean[:, items] = matches.mean[..., 0]
             graph.spread[:, items] = matches.spread[..., 0]
             graph.weights[:, items] = weights[..., 0]

@@ -2,14 +2,16 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 from scipy.optimize import isotonic_regression
 from scipy.special import expit
 
+from ..describing.appearance import Appearance, Appearances
 from ..sorting.marks import marked_scores
 from ..vectors import top
+from ..verifying.inside import Location
+from ..verifying.neighbours import verified_row
 from .evidence import fuse, query_weights
 from .matches import OUTSIDE, Matches, match
 from .neighbours import NeighbourGraph, admit, nearest
@@ -17,10 +19,6 @@ from .published import PublishedMethod
 from .reliability import FeatureStatistics
 from .spaces import Space
 from .walk import LocalWalk
-
-if TYPE_CHECKING:
-    from ..describing.appearance import Appearance
-    from ..verifying.inside import Location
 
 REACH = 500
 MARK_GAIN, HINTS = 1.0, 2
@@ -44,8 +42,8 @@ class Query:
 
     item: int = OUTSIDE
     vectors: Sequence[np.ndarray] | None = None
-    appearance: "Appearance | None" = None
-    found: "Mapping[int, Location] | None" = None
+    appearance: Appearance | None = None
+    found: Mapping[int, Location] | None = None
 
 
 @dataclass(frozen=True)
@@ -64,6 +62,7 @@ class Ranker:
     spaces: Sequence[Space]
     statistics: FeatureStatistics
     graph: NeighbourGraph
+    appearances: Appearances | None = None
 
     def plain(self, query: Query, limit: int) -> Ranking:
         """Rank by the mean of the features' standard scores."""
@@ -139,6 +138,8 @@ class Ranker:
             batch_weights = query_weights(matches, self.statistics.reliability)
             own = tuple(rows[0] for rows in nearest(matches, batch_weights))
             weights = batch_weights.ravel()
+            if query.appearance and self.appearances and self.appearances.has_keypoints:
+                own = verified_row(query.appearance.keypoints, own[0], own[1], self.appearances)
         sources = np.concatenate([marked, own[0], graph.neighbours[marked].ravel()])
         others = graph.around(sources, REACH)
         items = np.concatenate([[query.item], others[others != query.item]])

@@ -15,10 +15,8 @@ def read_examples(path: Path) -> dict[str, str]:
     if not (file := path / FILE).exists():
         return {}
     match parse_json(file.read_bytes()):
-        case {"version": 1, "examples": {**examples}} if all(
-            isinstance(name, str) for name in examples.values()
-        ):
-            return examples
+        case {"version": 1, "examples": {**examples}}:
+            return {str(item): str(name) for item, name in examples.items()}
     raise ValueError(f"{file} is damaged, or from a newer release.")
 
 

@@ -83,9 +83,15 @@ def read_ranker(stored: StoredIndex) -> Ranker:
         for name in stored.manifest["features"]
     ]
     limits = [(graph.neighbours, len(graph.neighbours))]
+    appearances = read_appearances(stored)
+    if appearances is not None and appearances.has_keypoints:  # compiled code trusts these too
+        signatures, starts = appearances.signatures
+        if signatures.shape[1:] != (16,) or starts[0] or np.any(np.diff(starts) < 0):
+            raise ValueError("its keypoints are out of order")
+        limits.append((starts, len(signatures) + 1))
     limits += [
         (s.inverted_file.cells, len(s.inverted_file.centres)) for s in spaces if s.inverted_file
     ]
     if any(numbers.min() < -1 or numbers.max() >= limit for numbers, limit in limits):
         raise ValueError("it refers to items that it does not have")
-    return Ranker(spaces, FeatureStatistics(**stored.group("statistics")), graph)
+    return Ranker(spaces, FeatureStatistics(**stored.group("statistics")), graph, appearances)

@@ -172,5 +172,12 @@ def _link(
         if "objects" in manifest["origin"]:  # their features share little, and all are meant
             statistics = replace(statistics, reliability=np.full(len(spaces), 1 / len(spaces)))
         old_graph = None
-    graph = NeighbourGraph.link(spaces, statistics.reliability, old_graph, previous, progress)
+    graph = NeighbourGraph.link(
+        spaces,
+        statistics.reliability,
+        old_graph,
+        previous,
+        progress,
+        layout.read_appearances(written),
+    )
     return Ranker(spaces, statistics, graph)

@@ -107,8 +107,8 @@ class _CopyCheck:
             if first is not None and second is not None:
                 planes = [_planes(image) for image in (first, second)]
                 return len(planes[0]) == len(planes[1]) and all(
-                    self._same_pixels(*map(_picture, pair), alignment)
-                    for pair in zip(*planes, strict=True)
+                    self._same_pixels(_picture(ours), _picture(theirs), alignment)
+                    for ours, theirs in zip(*planes, strict=True)
                 )
         except (OSError, ValueError):  # the files have gone since they were indexed
             pass

@@ -1,6 +1,6 @@
 """Sorting the viewer's index into classes: the model, and its console lines."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import partial
@@ -188,7 +188,7 @@ def apply_classes(viewer: ViewerModel) -> Job:
         found: dict[str, dict[int, tuple[str, float]]] = defaultdict(dict)
         for item, label, sure in zip(index.items, table["class"], table["confidence"], strict=True):
             found[item.place["image"]][item.place["id"]] = label, sure
-        batch = owner.project and Batch(owner.project)
+        batch = None if owner.project is None else Batch(owner.project)
         try:
             for name in track(found, "Giving classes", progress):
                 changed += call(partial(_apply, owner.tables[name], found[name], name, batch))
@@ -210,7 +210,7 @@ def apply_classes(viewer: ViewerModel) -> Job:
 def _apply(
     table: Objects, found: Mapping[int, tuple[str, float]], name: str, batch: Batch | None
 ) -> int:
-    votes: dict[int, Counter] = defaultdict(Counter)
+    votes: dict[int, dict[str, float]] = defaultdict(lambda: defaultdict(float))
     objects = [each for each in table if each.id in found]
     for each in objects:
         label, confidence = found[each.id]
@@ -221,7 +221,7 @@ def _apply(
     put = []
     for each in objects:
         if not _is_users(each):
-            label = votes[each.number].most_common(1)[0][0]
+            label = max(votes[each.number].items(), key=lambda vote: vote[1])[0]
             notes = {SORTED_AS: label, CONFIDENCE: round(found[each.id][1], 3)}
             put.append(replace(each, label=label, properties={**each.properties, **notes}))
     batch.edit(name, put) if batch else table.edit(put, name="Apply classes")
