@@ -19,6 +19,7 @@ from napari_sleuth.viewer.objects.targets import for_drawing
 @pytest.fixture
 def window(make_napari_viewer):
     window = Window(make_napari_viewer(show=True))
+    window.canvas.setUpdatesEnabled(False)  # painting in software would be most of the time
     yield window
     window.session.close()
 
@@ -70,6 +71,7 @@ def test_twenty_ome_tiffs_to_one_csv(window, tmp_path):
     assert {"mean_DAPI", "mean_GFP"} <= set(rows)
     assert window.overflow() == (0, 0, 0)
 
+    window.canvas.setUpdatesEnabled(True)
     window.key("N")
     window.key("Y")
     before, name = snapshot(window.project), window.session.name

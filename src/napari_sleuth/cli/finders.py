@@ -52,7 +52,7 @@ def train_finder(
         }
         if not marks:
             raise ValueError(f"{outlines} has no closed outline of any image in {images}.")
-        last = start and Learned.of(load_finder(start))
+        last = Learned.of(load_finder(start)) if start else None
         learn(Lesson("finder", marks, channel), project.images, last, say, progress).model.save(
             output
         )

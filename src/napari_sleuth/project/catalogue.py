@@ -225,7 +225,8 @@ def _recognise(
 
 def calibration(image: Image) -> str:
     """Return an image's pixel size as text."""
-    return "{:.6g} × {:.6g} {}".format(*image.pixel_size, image.unit)
+    height, width = image.pixel_size
+    return f"{height:.6g} × {width:.6g} {image.unit}"
 
 
 def listed(names: Collection[str]) -> str:

@@ -330,7 +330,7 @@ class Project:
     def set_learned(self, tool: Tool, learned: Learned | None) -> None:
         """Save or forget what a tool has learned, which the history does not hear of."""
         others = {key: value for key, value in self.learned.items() if key != tool}
-        self.store.put_learned(tool, *([learned.lesson, learned.file] if learned else []))
+        self.store.put_learned(tool, learned and learned.lesson, learned.file if learned else b"")
         self.learned = others | ({tool: learned} if learned else {})
         self.settings_changed.emit("learned")
 

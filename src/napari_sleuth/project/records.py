@@ -85,7 +85,7 @@ def read_objects(rows: Sequence[Row]) -> list[Object]:
     for row, geometry in zip(rows, shapely.from_wkb([row[-1] for row in rows]), strict=True):
         id, plane, kind, label, score, maker, verdict, whole, _, details = row[:-1]
         score = math.nan if score is None else score
-        values = geometry, _plane(plane), id, kind, label, score, maker, verdict, whole
+        values: Row = geometry, _plane(plane), id, kind, label, score, maker, verdict, whole
         objects.append(Object(**dict(zip(_COLUMNS, values, strict=True)), **_read_details(details)))
     return objects
 

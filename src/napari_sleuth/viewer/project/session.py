@@ -69,7 +69,7 @@ class Session:
     @property
     def table(self) -> Objects | None:
         """The objects of the image on show."""
-        return self.stage.view and self.stage.view.objects
+        return None if self.stage.view is None else self.stage.view.objects
 
     def required(self) -> Project:
         """Return the project, or raise an error if there is none."""
@@ -229,7 +229,8 @@ class Session:
                 choose_channels(viewer, chosen, layer)
             size = project.images.given_size(project.images.as_filed(self.name))
             if size or layer.metadata.get(PIXEL_SIZE):
-                set_pixel_size(viewer, *size or (None, ""), layer)
+                step, unit = size or (None, "")
+                set_pixel_size(viewer, step, unit, layer)
 
     def _chosen(self, image: Image) -> list[str]:
         return [image.channels[n] for n in chosen_channels(self.stage.images[0], image)]
@@ -242,7 +243,8 @@ class Session:
         chosen, size = self._chosen(image), event.source.metadata.get(PIXEL_SIZE)
         given = project.images.given_size(image)
         if json.dumps(size) != json.dumps(given):
-            project.set_pixel_size(*size or (None, ""), like=self.name)
+            step, unit = size or (None, "")
+            project.set_pixel_size(step, unit, like=self.name)
         else:
             project.channels = None if chosen == list(image.channels) else chosen
 
@@ -289,10 +291,9 @@ class Session:
         if key == "classes":
             self._classes.names = project.classes
         elif key == "learned":
-            learned = project.learned.get("finder")
-            self._workspace.part(Finding).finder = learned and learned.model
-            learned = project.learned.get("detector")
-            self._detection.restore(learned and learned.model)
+            models = {tool: learned.model for tool, learned in project.learned.items()}
+            self._workspace.part(Finding).finder = models.get("finder")
+            self._detection.restore(models.get("detector"))
         elif key in ("channels", "pixel sizes"):
             self._apply_settings()
         if key not in ("looks", "shown"):

@@ -10,6 +10,7 @@ def follow_image(viewer: ViewerModel) -> None:
     """Have the results table show the objects of whichever image is on show."""
     session = Session.of(viewer)
     session.plane()
+    assert session.stage.view is not None
     Results.of(viewer).follow_view(
         session.stage.view, title=session.name, folder=session.required().folder
     )

@@ -88,7 +88,7 @@ class MouseTool(ABC):
         for name in PLACEMENT:
             self.listen(image.events[name], lambda _: self.end())
         self._carried_over = False
-        self.listen(image.events.data, lambda _: self._carried_over or self.end())
+        self.listen(image.events.data, lambda _: None if self._carried_over else self.end())
 
     @property
     def target(self) -> Shapes:
