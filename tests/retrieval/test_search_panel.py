@@ -154,7 +154,8 @@ def test_a_build_is_cancelled_and_resumed(panel, photos, qtbot):
         panel.sources.jobs.wait()
     assert panel.model.index is None
     qtbot.mouseClick(panel.sources.update_button, LEFT)
-    assert panel.sources.jobs.wait().features == ("hsv", "held")
+    panel.sources.jobs.wait()
+    assert panel.model.index.features == ("hsv", "held")
     assert len(panel.model.index) == 12
 
 
@@ -199,7 +200,8 @@ def test_a_saved_index_whose_folder_moved(panel, photos, tmp_path, monkeypatch):
     assert panel.sources.jobs.wait().folder == moved
     (moved / "coffee 1.jpg").unlink()
     panel.sources.update_button.click()
-    updated = panel.sources.jobs.wait()
+    panel.sources.jobs.wait()
+    updated = panel.model.index
     assert (len(updated), updated.path, updated.features) == (11, saved.path, ("hsv",))
 
 

@@ -12,7 +12,7 @@ from scipy import sparse
 from ...progress import Progress, silent, track
 from ..describing.appearance import Appearances
 from ..vectors import blocks, top
-from ..verifying.neighbours import verified_row
+from ..verifying.neighbours import certainties, raise_verified
 from .evidence import fuse, query_weights, shares
 from .matches import Matches, match_items, standardise
 from .spaces import Space
@@ -66,8 +66,10 @@ class NeighbourGraph:
             graph.neighbours[items], graph.closeness[items] = nearest(matches, weights)
             if appearances is not None and appearances.has_keypoints:
                 for n in items.tolist():
-                    row = graph.neighbours[n], graph.closeness[n]
-                    row[0][:], row[1][:] = verified_row(appearances[n].keypoints, *row, appearances)
+                    certain = certainties(
+                        appearances[n].keypoints, graph.neighbours[n], appearances
+                    )
+                    raise_verified(graph.neighbours[n], graph.closeness[n], certain)
             graph.mean[:, items] = matches.mean[..., 0]
             graph.spread[:, items] = matches.spread[..., 0]
             graph.weights[:, items] = weights[..., 0]

@@ -11,7 +11,7 @@ from ..describing.appearance import Appearance, Appearances
 from ..sorting.marks import marked_scores
 from ..vectors import top
 from ..verifying.inside import Location
-from ..verifying.neighbours import verified_row
+from ..verifying.neighbours import certainties, raise_verified
 from .evidence import fuse, query_weights
 from .matches import OUTSIDE, Matches, match
 from .neighbours import NeighbourGraph, admit, nearest
@@ -138,8 +138,11 @@ class Ranker:
             batch_weights = query_weights(matches, self.statistics.reliability)
             own = tuple(rows[0] for rows in nearest(matches, batch_weights))
             weights = batch_weights.ravel()
+            verified = {}
             if query.appearance and self.appearances and self.appearances.has_keypoints:
-                own = verified_row(query.appearance.keypoints, own[0], own[1], self.appearances)
+                certain = certainties(query.appearance.keypoints, own[0], self.appearances)
+                verified = dict(zip(own[0].tolist(), certain, strict=False))
+                raise_verified(own[0], own[1], certain)
         sources = np.concatenate([marked, own[0], graph.neighbours[marked].ravel()])
         others = graph.around(sources, REACH)
         items = np.concatenate([[query.item], others[others != query.item]])
@@ -155,6 +158,10 @@ class Ranker:
             near = matches.valid & (place[matches.items] > 0)
             hosts, known = matches.items[near], matches.spread[:, 0] > 0
             offers = graph.seen_from(hosts, matches.similarities[:, near], known)
+            for host, sure in verified.items():  # a verified query is as close as a host's nearest
+                offers[hosts == host] += sure * (
+                    graph.closeness[host, 0] - offers[hosts == host]
+                ).clip(0)
             admit(neighbours, closeness, place[hosts].astype(int), np.zeros_like(hosts), offers)
         return items, LocalWalk(neighbours, closeness), weights
 
