@@ -38,7 +38,8 @@ def test_an_index_remembers_its_channels_and_finds_them_by_name(tmp_path):
     write(tmp_path / "a.tif", field([0, 1, 2, 2]))
     write(tmp_path / "same GFP.tif", field([3, 1, 0, 3], 6)[::-1], NAMES[::-1])
     write(tmp_path / "same others.tif", field([0, 3, 2, 2], 6))
-    assert names(build_index(tmp_path).search("a.tif", 1)) == ["same others.tif"]
+    assert build_index(tmp_path).channels.names == tuple(NAMES)
+    assert names(build_index(tmp_path, channels=[2, 3]).search("a.tif", 1)) == ["same others.tif"]
     assert names(build_index(tmp_path, channels="GFP").search("a.tif", 1)) == ["same GFP.tif"]
     write(tmp_path / "no GFP.tif", field([0, 1]), ["DAPI", "RFP"])
     updated = build_index(tmp_path)
