@@ -7,9 +7,10 @@ import napari
 from PIL import Image
 from qtpy.QtTest import QTest
 
+import napari_sleuth as sleuth
 from napari_sleuth.samples.objects import glyphs, smear
-from napari_sleuth.widgets import detect
 from napari_sleuth.widgets.docks import open_panel
+from napari_sleuth.widgets.results import open_results
 
 IMAGES = Path(__file__).parents[1] / "images"
 
@@ -31,17 +32,19 @@ def count_in_folder(viewer, panel):
         (folder := Path(scratch, "smears")).mkdir()
         for number, pixels in enumerate(viewer.layers["smear"].data, 1):
             Image.fromarray(pixels).save(folder / f"field {number}.png")
-        detect.detect_in(viewer, folder)
-        table = viewer.window.dock_widgets["smears/ counts"]
+        sleuth.detect_in(viewer, folder)
+        table = open_results(viewer)
+        table.wait()
         for layer in viewer.layers:
             layer.visible = False
-        table.view.selectRow(2)
-        table.jobs.wait()
+        table.view.pick(2)
+        table.visits.wait()
         save(panel, "counts")
     viewer.window.remove_dock_widget(table)
     del viewer.layers[-2:]
     for layer in viewer.layers:
         layer.visible = True
+    viewer.reset_view()
 
 
 def main():
@@ -49,19 +52,19 @@ def main():
     viewer.window.resize(1280, 720)
     panel = open_panel(viewer, "Detect")
     load(viewer, smear)
-    detect.train_from_shapes(viewer)
+    sleuth.train_from_shapes(viewer)
     save(panel, "hits")
 
     count_in_folder(viewer, panel)
 
-    detect.select_detectors(viewer, "white cell")
-    detect.show_heat_map(viewer)
+    sleuth.select_detectors(viewer, "white cell")
+    sleuth.show_heat_map(viewer)
     save(panel, "heat-map")
 
-    viewer.theme = "light"
+    viewer.theme, panel.mode.value = "light", "Discover"
     load(viewer, glyphs)
-    detect.discover_in(viewer, viewer.layers["glyphs"], viewer.layers["clutter"], n_detectors=12)
-    detect.show_patch(viewer, 0)
+    sleuth.discover_in(viewer, viewer.layers["glyphs"], viewer.layers["clutter"], n_detectors=12)
+    sleuth.show_patch(viewer, 0)
     save(panel, "discover")
     viewer.theme = "dark"
     viewer.close()

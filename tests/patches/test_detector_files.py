@@ -136,3 +136,9 @@ def test_a_bank_is_edited_by_name(ring_detector):
         ring_detector["cell"]
     with pytest.raises(ValueError, match="name of its own"):
         ring_detector[[0, 0]]
+
+
+def test_version_2_opens_with_its_channels():
+    image, boxes = rings(radius=6)
+    bank = load_detectors(VERSION_1.with_name("version-2.detectors"))
+    assert_finds(bank.detect(np.dstack([image[::-1], image])), boxes)

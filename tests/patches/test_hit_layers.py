@@ -14,6 +14,7 @@ from napari_sleuth.images import open_images
 from napari_sleuth.patches.boxes import BOX, centres
 from napari_sleuth.viewer.detect import commands, session
 from napari_sleuth.viewer.detect.learning import label_shapes
+from napari_sleuth.viewer.project.session import Session
 from napari_sleuth.viewer.results import Results
 from napari_sleuth.viewer.showing import show_image
 from napari_sleuth.viewer.workspace import Workspace
@@ -286,3 +287,27 @@ def test_jumping_to_a_patch_opens_its_file(viewer, tmp_path):
         sleuth.show_patch(viewer, 0)
     assert [layer.name.removesuffix(".png") for layer in viewer.layers] == ["a", "patch"]
     assert camera(viewer).center[-2:] == pytest.approx(centres(boxes[0]) - 0.5)
+
+
+def test_in_a_project_hits_and_detectors_are_the_projects(tmp_path):
+    viewer, (pixels, boxes) = ViewerModel(), rings()
+    for name in ("a.png", "b.png"):
+        imwrite(tmp_path / name, pixels)
+    sleuth.show_project(viewer, tmp_path)
+    sleuth.train_from_shapes(viewer, viewer.add_shapes(rectangles(boxes[:2]), name="ring"))
+    project = Session.of(viewer).project
+    assert len(project.accepted["a.png"]) == 5
+    assert project.learned["detector"].model.names == ["ring"]
+    sleuth.go_to_image(viewer, "b.png")
+    assert_finds(sleuth.detect_in(viewer), boxes)
+    assert len(project.accepted["b.png"]) == 5
+    Session.of(viewer).close()
+
+
+def test_outlines_are_exported_where_there_are_no_hits(tmp_path):
+    viewer = ViewerModel()
+    viewer.add_image(rings()[0])
+    sleuth.add_contour(viewer, [(24, 50), (56, 50), (40, 66)])
+    viewer.layers.selection.active = viewer.layers[0]
+    sleuth.export_boxes(viewer, tmp_path / "x.csv")
+    assert len(sleuth.read_boxes(tmp_path / "x.csv")) == 1

@@ -198,7 +198,8 @@ def _check_detector(detector: Detector) -> None:
         and (not prominence or 0 <= prominence.channel < len(features.channels))
         and (not prominence or 0.5 <= prominence.step <= 2**_MOST_OCTAVES)
         and (
-            not prominence or (len(prominence.ratios) == 3 and np.isfinite(prominence.ratios).all())
+            not prominence
+            or (len(prominence.ratios) == 3 and all(map(math.isfinite, prominence.ratios)))
         )
         and templates > 0
         and 0 < min(rows, columns) <= max(rows, columns) <= _MOST_CELLS

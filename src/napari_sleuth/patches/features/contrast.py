@@ -104,7 +104,9 @@ def _survey(resampler: Resampler, step: float, side: int) -> np.ndarray:
     ]
     corners = step * np.array([*product(*starts)])
     parts = [
-        resampler.view(np.r_[at, at + shape * step], [step]).sample(at, np.eye(2) * step, shape)
+        resampler.view(np.r_[at, at + shape * step], [step]).sample(
+            at, np.eye(2) * step, shape.tolist()
+        )
         for at in corners
     ]
     return np.stack(parts, axis=1)
@@ -113,8 +115,8 @@ def _survey(resampler: Resampler, step: float, side: int) -> np.ndarray:
 def _quiet(samples: np.ndarray, shape: Sequence[int]) -> np.ndarray:
     channels, places, height, width = samples.shape
     rows, columns = min(shape[0], height), min(shape[1], width)
-    starts = np.indices((places, height // rows, width // columns)).reshape(3, -1).T
-    starts = starts @ [[height, 0], [rows, 0], [0, columns]]
+    blocks = np.indices((places, height // rows, width // columns)).reshape(3, -1).T
+    starts = blocks @ [[height, 0], [rows, 0], [0, columns]]
     spreads = [
         deviations(each, starts, rows, columns) for each in samples.reshape(channels, -1, width)
     ]

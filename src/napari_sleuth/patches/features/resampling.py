@@ -133,7 +133,7 @@ class Resampler:
         # Compiled code is made for each type, so the rare ones share one.
         kind = pixels.dtype if pixels.dtype in (np.uint8, np.uint16, np.float32) else float
         low, high = (np.full(pixels.shape[2], limit, float) for limit in self.range)
-        planes = scaled(np.require(pixels, kind, "CW"), low, high, float(self._headroom))
+        planes = scaled(np.require(pixels, kind, ["C", "W"]), low, high, float(self._headroom))
         return planes.mean(0, keepdims=True) if len(planes) > self.channels else planes
 
 

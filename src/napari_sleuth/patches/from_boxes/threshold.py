@@ -57,7 +57,9 @@ def calibrate(
     clutter = unboxed[unboxed <= threshold].max(initial=0)
     threshold = max(threshold, min(wary, 2 * clutter))
     threshold = max(threshold, min(rejected.max(initial=0) + _MARGIN, _HIGHEST_SHARE * typical))
-    return float(threshold), float(logit(TYPICAL_SCORE) / max(typical - threshold, typical / 4))
+    return float(threshold), float(
+        logit(TYPICAL_SCORE) / np.maximum(typical - threshold, typical / 4)
+    )
 
 
 def _typical(held_out: np.ndarray, unboxed: np.ndarray, share: float) -> float:

@@ -5,6 +5,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 
 import pandas as pd
 from napari.components import ViewerModel
@@ -48,7 +49,7 @@ def detect_in(
     plane = detection.plane(image)
     job = hits.detecting(detection, plane.parallels() if all_slices else [plane])
     if output is not None:
-        check_writable(output)
+        check_writable(Path(output))
 
     def finish(found: object) -> Steps:
         yield from job.steps(found)
@@ -106,7 +107,9 @@ def mark_hits(
     detection = Detection.of(viewer)
     view = hits_view(detection, detection.plane(image))
     ids = {view.shown[row].id for row in (view.layer.selected_data if rows is None else rows)}
-    if not (ids := ids or (view.objects.selected if rows is None else ids)):
+    if rows is None:
+        ids |= view.objects.selected
+    if not ids:
         raise ValueError(f"Select some boxes in “{view.layer.name}” first.")
     judge(view.objects, ids, verdict)
     view.objects.selected, view.layer.selected_data = (), set()

@@ -86,7 +86,7 @@ class Counts:
         self._results.show(
             lambda _: self.table(),
             title=f"{self.title} counts",
-            summary=f"The hits in {self.title}. Click a row to see and correct them.",
+            summary=f"Hits in {self.title}. Click a row to correct them.",
             visit=lambda cells: self.visit and self.visit(rows[cells["image"]]),
             name=f"{self.title} counts.csv",
             folder=self.folder,
@@ -143,7 +143,7 @@ def counting(detection: Detection, folder: PathLike, output: PathLike | None = N
     bank, folder, notes = detection.chosen(), Path(folder).expanduser(), list[str]()
     root, workspace = folder if folder.is_dir() else folder.parent, detection.workspace
     if output is not None:
-        check_writable(output)
+        check_writable(Path(output))
 
     def work(progress: Progress) -> dict[Image, list[tuple[hits.Place, list[Object]]]]:
         images = all_images(folder, relative=True, warn=notes.append, progress=progress)

@@ -37,8 +37,9 @@ def open_detectors(viewer: ViewerModel, detectors: Detectors | PathLike) -> Job:
         detection.workspace.message(f"Opened {opened}. Press Detect to use them.")
         return bank
 
-    is_bank = isinstance(detectors, Detectors)
-    return Job(lambda _: detectors if is_bank else load_detectors(detectors), finish)
+    if isinstance(detectors, Detectors):
+        return Job(lambda _: detectors, finish)
+    return Job(lambda _: load_detectors(detectors), finish)
 
 
 @console_line
@@ -80,12 +81,16 @@ def export_boxes(
 ) -> Job:
     """Save as .csv, .xml or .json the boxes around a layer's shapes, or an image's accepted hits.
 
-    By default the layer is the selected one.
+    By default the layer is the selected one, or else the hits, or else the top one.
     """
     detection, shapes = Detection.of(viewer), unwrap(shapes)
     plane, say = detection.plane(image), detection.workspace.message
-    shapes = unwrap(viewer).layers.selection.active if shapes is None else shapes
-    if shapes not in example_layers(unwrap(viewer)):
+    drawn = example_layers(unwrap(viewer))
+    if shapes is None:
+        shapes = unwrap(viewer).layers.selection.active
+        if not isinstance(shapes, Shapes) and detection.view_on(plane.layer) is None:
+            shapes = next(iter(drawn), None)
+    if shapes not in drawn:
         under = [view.grid.layer for view in detection.views if view.layer is shapes]
         return all_hits(detection, detection.plane(*under) if under else plane).saving(path, say)
     view = boxes_view(viewer, shapes, plane)

@@ -104,7 +104,7 @@ def is_searched(detection: Detection, view: ShapesView | None, plane: Plane) -> 
 def detecting(detection: Detection, planes: list[Plane]) -> Job:
     """Return the job that runs the detectors in use on planes of one image."""
     bank, pixels = detection.chosen(), [plane.pixels for plane in planes]
-    before = detection.shared and detection.shared.objects
+    before = detection.shared_table
 
     def finish(found: list[list[Object]]) -> Steps:
         view = view_for(detection, planes[0], before)
@@ -118,7 +118,7 @@ def detecting(detection: Detection, planes: list[Plane]) -> Job:
 
 def view_for(detection: Detection, plane: Plane, shared: Objects | None) -> ShapesView | None:
     """Return the view for a plane's hits, or None if its image has gone since a job began."""
-    moved_on = (detection.shared and detection.shared.objects) is not shared
+    moved_on = detection.shared_table is not shared
     if moved_on or plane.layer not in detection.workspace.viewer.layers:
         return None
     return detection.view_on(plane.layer) or detection.new_view(plane)

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
 from napari.components import ViewerModel
 from napari.layers import Image as ImageLayer
 from napari.layers import Shapes
@@ -93,6 +94,12 @@ def discover_in(
     return Job(work, finish)
 
 
+def compile_kernels() -> None:
+    """Train and detect on a toy, so that the user's first try need not wait for the compiler."""
+    toy = np.pad(np.ones((16, 16), np.uint8), 16)
+    patches.train_detectors([toy], [[(16, 16, 32, 32)]]).detect(toy)
+
+
 def example_layers(viewer: ViewerModel) -> list[Shapes]:
     """Return the layers that can hold examples, top first."""
     layers = own_layers(viewer, Shapes)
@@ -135,7 +142,7 @@ def _learning(
     marks, notes = _marks(detection, examples, old), list[str]()
     if old is not None and all(each.rejected for _, own in marks for each in own):
         raise ValueError("These detectors came without examples. Mark some hits right first.")
-    pixels, shared = [x.pixels for x in planes], detection.shared and detection.shared.objects
+    pixels, shared = [x.pixels for x in planes], detection.shared_table
 
     def work(progress: Progress) -> tuple[Detectors, list[list[Object]]]:
         bank = _train(marks, examples.options, old, notes, progress)

@@ -13,7 +13,7 @@ from psygnal import Signal
 
 from ...images import Image
 from ...objects import Object, Objects, Thresholds
-from ...patches import Detectors
+from ...patches import Detector, Detectors
 from ..jobs import Steps
 from ..layers import default_image, unwrap
 from ..objects.classes import PALETTE, Classes
@@ -101,6 +101,11 @@ class Detection:
         if view is not None:
             self._watch(view.objects)
         self.hits_changed.emit()
+
+    @property
+    def shared_table(self) -> Objects | None:
+        """The project's table on show, which is another once the user has moved on."""
+        return None if self.shared is None else self.shared.objects
 
     @property
     def views(self) -> list[ShapesView]:
@@ -248,5 +253,5 @@ class Detection:
                 self.adopt(self.bank.rename({old: new}), "Rename a class", examples)
 
 
-def _identity(detector: Any) -> tuple[str, bytes]:
+def _identity(detector: Detector) -> tuple[str, bytes]:
     return detector.name, detector.fingerprint

@@ -7,12 +7,15 @@ from magicgui.widgets import Container, RadioButtons
 from napari.layers import Image
 
 from ...viewer.detect.exchange import open_detectors
+from ...viewer.detect.learning import compile_kernels
 from ...viewer.detect.session import Detection
 from ...viewer.layers import unwrap
+from ...viewer.warming import warm
 from ..channels import ImageSettings
 from ..controls import chooser, column, field, layer_choices
 from ..docks import connect_while_open, follow_layers, furnish, open_panel, show_messages
 from ..jobs import JobRunner
+from ..recovery import KeptWork
 from .bank import BankView
 from .hits import HitsForm
 from .learning import DiscoverForm, TrainForm
@@ -37,7 +40,8 @@ class DetectPanel(Container):
         self.discovery = DiscoverForm(viewer, jobs)
         self.bank = BankView(viewer, jobs)
         self.hits = HitsForm(viewer, jobs, self.chosen_image)
-        top = [field("Image", self.image), self.channels.widget, self.mode]
+        self.kept = KeptWork(viewer, jobs)
+        top = [self.kept.widget, field("Image", self.image), self.channels.widget, self.mode]
         top += [self.training.widget, self.discovery.widget]
         body = column(*top, self.hits.widget)
         body.native.layout().insertWidget(len(top), self.bank, 1)
@@ -59,6 +63,7 @@ class DetectPanel(Container):
         ]
         connect_while_open(self.native, links)
         show_messages(self.native, viewer, jobs)
+        warm(compile_kernels, "detectors")
         self._on_mode()
         self._on_active_layer()
         self._show_state()
