@@ -142,3 +142,12 @@ def test_classes_that_nothing_tells_apart_are_not_called_sure(rng):
     index = index_vectors({"a": rng.normal(size=(300, 12))})
     table = index.classify(first_of_each(np.arange(300) % 2, 10))
     assert table["confidence"].mean() < 0.8
+
+
+@pytest.mark.parametrize(("channels", "dtype"), [(1, bool), (2, np.int32), (6, np.uint8)])
+def test_large_objects_in_any_channels_are_told_apart(rng, channels, dtype):
+    pixels = np.zeros((150, 900, channels), dtype)
+    pixels[:, 450:, -1] = rng.integers(2, size=(150, 450))
+    boxes = [shapely.box(5, left, 140, left + 133) for left in range(5, 900, 150)]
+    index = index_objects({"a": Objects(map(Object, boxes))}, {"a": Image.from_array(pixels)})
+    assert list(index.classify({0: "off", 5: "on"})["class"]) == ["off"] * 3 + ["on"] * 3

@@ -76,14 +76,14 @@ class CutoutEncoder(Encoder):
         plane = source.plane if self.channels is None else self.channels.apply(source.plane)
         size = np.array(plane.image.pixel_size if self.calibrated else (1.0, 1.0))
         pixels, mask = _cut(plane, source.geometry, size / self.step)
-        inside = pixels[mask]
+        inside, details = pixels[mask], bands(pixels, mask)
         outline = shapely.transform(source.geometry, lambda points: points * size)
         description = {
             "size": np.log([outline.area, outline.length]),
             "shape": _shape(outline, mask),
             "brightness": np.stack([inside.mean(0), *np.percentile(inside, (10, 50, 90), 0)], 1),
-            **_pattern_and_grain(pixels, mask),
-            "pixels": responses(pixels, mask)[mask][:: 1 + mask.sum() // PIXELS],
+            **_pattern_and_grain(pixels, details, mask),
+            "pixels": responses(pixels, details, mask)[mask][:: 1 + mask.sum() // PIXELS],
         }
         shown = to_rgb(pixels, _display_range(source.plane, self.channels))
         if super().names:
@@ -147,7 +147,12 @@ def _cut(
     mask = paint([scaled], tuple(shape)) > 0
     if not mask.any():  # it is thinner than a pixel
         mask[*(np.round(shapely.get_coordinates(scaled)).astype(int).clip(0, shape - 1).T)] = True
-    return np.atleast_3d(cv2.resize(block, shape[::-1].tolist(), interpolation=method)), mask
+    # OpenCV averages no more than four channels at once.
+    channels = [
+        cv2.resize(one, shape[::-1].tolist(), interpolation=method)
+        for one in block.transpose(2, 0, 1)
+    ]
+    return np.dstack(channels), mask
 
 
 def _sparse(plane: LazyPlane, box: list[int]) -> np.ndarray:
@@ -171,7 +176,7 @@ def _shape(outline: shapely.Geometry, mask: np.ndarray) -> np.ndarray:
     return np.array([*moments, solidity, roundness, thickness])
 
 
-def _pattern_and_grain(pixels: np.ndarray, mask: np.ndarray) -> Arrays:
+def _pattern_and_grain(pixels: np.ndarray, by_size: list[np.ndarray], mask: np.ndarray) -> Arrays:
     """Return for each channel where its signal lies, and the size and spottiness of details."""
     inside = pixels[mask]
     spread = inside.std(0) + 1e-9
@@ -183,7 +188,7 @@ def _pattern_and_grain(pixels: np.ndarray, mask: np.ndarray) -> Arrays:
     others = standard.sum(1, keepdims=True) - standard
     with_others = np.mean(standard * others, 0) / (others.std(0) + 1e-6)
     pattern = [*profile, lopsided, np.cbrt(np.mean(standard * standard**2, 0)), with_others]
-    details = np.stack([band[mask] for band in bands(pixels, mask)[:3]]) / spread
+    details = np.stack([band[mask] for band in by_size[:3]]) / spread
     energies = np.sqrt(np.mean(details**2, 1)) + 1e-6
     spots = np.cbrt(np.mean(details[1] * details[1] ** 2, 0)) / energies[1]
     grain = [np.log(spread), *np.log(energies), np.log(energies[1] * spread), spots]

@@ -33,9 +33,13 @@ def bands(pixels: np.ndarray, mask: np.ndarray | None = None) -> list[np.ndarray
     return [fine - coarse for fine, coarse in pairwise(blurred)]
 
 
-def responses(pixels: np.ndarray, mask: np.ndarray | None = None) -> np.ndarray:
-    """Return for each pixel its channels, three energies of texture, and two contrasts."""
-    details = bands(pixels.mean(2, keepdims=True), mask)
+def responses(
+    pixels: np.ndarray, details: list[np.ndarray], mask: np.ndarray | None = None
+) -> np.ndarray:
+    """Return for each pixel its channels, and three energies and two contrasts of `bands`."""
+    details = [
+        band @ np.full((band.shape[2], 1), 1 / band.shape[2], np.float32) for band in details
+    ]
     energies = [blur(np.abs(band), 2 + n, mask) for n, band in enumerate(details[:3])]
     return np.dstack([blur(pixels, 1, mask), *energies, details[1] + details[2], details[3]])
 
@@ -46,7 +50,8 @@ def subject_of(picture: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     pixels /= np.percentile(pixels[::4, ::4], 95, (0, 1)).clip(30)  # white balance
     offsets = np.linspace(-1, 1, SIDE)[1::3]
     weights = np.exp(-0.5 * np.add.outer(offsets**2, offsets**2) / CENTRE**2)
-    return responses(pixels)[1::3, 1::3][weights > 0.01], weights[weights > 0.01]
+    found = responses(pixels, bands(pixels.mean(2, keepdims=True)))
+    return found[1::3, 1::3][weights > 0.01], weights[weights > 0.01]
 
 
 def learn_textons(sample: np.ndarray) -> dict[str, np.ndarray]:
