@@ -55,6 +55,12 @@ def test_it_holds_out_of_focus_underexposed_and_under_uneven_light(finder, rng):
     assert_found(finder.find(photograph(rng, truth) * np.linspace(0.4, 1, 240)), truth, 0.8)
 
 
+def test_a_saturated_speck_does_not_hide_dim_objects(finder, rng):
+    image = photograph(rng, truth := grid(rng), (400, 400))
+    image[350:356, 350:356] = 65_535
+    assert_found(finder.find(image), truth)
+
+
 def test_an_empty_field_gives_nothing(finder, rng):
     noise, slope = rng.normal(40, 4, (200, 260)), np.linspace(0, 30, 260)
     fields = [noise, 0 * noise, noise + slope, (0 * noise + slope).astype("u1"), noise[:1, :3]]
@@ -150,6 +156,8 @@ def test_a_slide_is_read_in_pieces_and_can_be_cancelled(finder):
 def test_other_channels_and_bad_thresholds_are_named(finder, lesson):
     with pytest.raises(ValueError, match=r"has 2 .* learned on one channel\. Choose"):
         finder.find(np.dstack([lesson[0]] * 2))
+    with pytest.raises(ValueError, match="list of outlines"):
+        finder.find(lesson[0], known=np.array([(1, 1), (1, 9), (9, 9)]))
     with pytest.raises(ValueError, match="from 0 to 1"):
         finder.find(lesson[0], threshold=50)
 

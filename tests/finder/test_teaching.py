@@ -5,6 +5,7 @@ from fields import assert_found, cover, ellipse, grid, photograph, polygons
 from scipy import ndimage
 
 from napari_sleuth import Cancelled, train_finder
+from napari_sleuth.finder import training
 from napari_sleuth.objects import paint
 
 SQUARE = np.array([(10, 10), (10, 30), (30, 30), (30, 10)])
@@ -59,11 +60,14 @@ def test_wrong_marks_teach_it_to_leave_out_their_like(finder, lesson, rng):
     assert max(steps) < 50
 
 
-def test_a_new_outline_teaches_it_to_find_their_like(finder, lesson, rng):
+def test_a_new_outline_teaches_it_to_find_their_like(finder, lesson, rng, monkeypatch):
+    monkeypatch.setattr(training, "MOST_PIXELS", 60_000)  # room for three of the images
     rods = [ellipse(each.centroid.coords[0], (4, 25), rng.uniform(0, 180)) for each in grid(rng)]
     image = photograph(rng, [*rods[:6], *lesson[1][6:]])
     assert not shapely.intersects(polygons(finder.find(image)), shapely.union_all(rods[:6])).any()
-    taught = train_finder([lesson[0], image], [lesson[1][:3], rods[:1]], start=finder)
+    taught = train_finder(
+        [*[lesson[0]] * 30, image], [*[lesson[1][:3]] * 30, rods[:1]], start=finder
+    )
     assert_found(taught.find(image), [*rods[:6], *lesson[1][6:]], 0.7)
 
 

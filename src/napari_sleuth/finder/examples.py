@@ -35,9 +35,14 @@ class Page(NamedTuple):
     new: np.ndarray  # for each example and then each wrong mark, whether it is a correction
 
 
-def to_geometries(outlines: Any) -> np.ndarray:
+def to_geometries(outlines: Any, plane: LazyPlane) -> np.ndarray:
     """Return the geometry of each of some vertices, geometries or objects, or of each label."""
-    if _is_labels(outlines):
+    if getattr(outlines, "ndim", 0) == 2 and np.dtype(outlines.dtype).kind in "biu":
+        if outlines.shape != plane.shape[:2]:
+            raise ValueError(
+                f"Give a list of outlines, or a label image as large as “{plane.image.name}”: "
+                f"{plane.shape[:2]}, not {outlines.shape}."
+            )
         return np.array([*from_labels(outlines).values()], object)
     geometries = []
     for outline in outlines:
@@ -57,14 +62,8 @@ def to_geometries(outlines: Any) -> np.ndarray:
 def read_marks(plane: LazyPlane, outlines: Any, classes: Sequence[str] | None, wrong: Any) -> Marks:
     """Return the marks on a plane, or raise an error that says what is wrong with them."""
     name, shape = plane.image.name, plane.shape[:2]
-    for given in (outlines, wrong):
-        if _is_labels(given) and given.shape != shape:
-            raise ValueError(
-                f"Give a list of outlines, or a label image as large as “{name}”: "
-                f"{shape}, not {given.shape}."
-            )
     frame = shapely.box(-0.5, -0.5, shape[0] - 0.5, shape[1] - 0.5)
-    examples, mistakes = to_geometries(outlines), to_geometries(wrong)
+    examples, mistakes = to_geometries(outlines, plane), to_geometries(wrong, plane)
     if not shapely.intersects(examples, frame).all():
         raise ValueError(f"An outline lies outside “{name}”, whose shape is {shape}.")
     classes = [""] * len(examples) if classes is None else [*map(str, classes)]
@@ -106,10 +105,8 @@ def windows(marks: Marks, resized: Resized) -> Iterator[Window]:
         yield resized.around(low, high, 0)
 
 
-def to_page(
-    marks: Marks, resized: Resized, window: Window, pixels: np.ndarray, classes: Sequence[str]
-) -> Page:
-    """Paint the marks that lie in a window, numbered from 1 without gaps."""
+def to_page(marks: Marks, resized: Resized, window: Window, classes: Sequence[str]) -> Page:
+    """Paint the marks that lie in a window, numbered from 1 without gaps. Its pixels are blank."""
     painted = [
         paint(resized.inward(x), resized.shape, window) for x in (marks.examples, marks.wrong)
     ]
@@ -118,8 +115,5 @@ def to_page(
     examples, wrong = map(np.searchsorted, present, painted)
     numbers = [classes.index(marks.classes[label - 1]) for label in present[0][1:]]
     new = np.zeros(len(numbers) + len(present[1]) - 1, bool)
-    return Page(pixels, examples.astype("i4"), np.array(numbers, int), wrong.astype("i4"), new)
-
-
-def _is_labels(outlines: Any) -> bool:
-    return getattr(outlines, "ndim", 0) == 2 and np.dtype(outlines.dtype).kind in "biu"
+    blank = np.zeros((*examples.shape, 1), np.float32)
+    return Page(blank, examples.astype("i4"), np.array(numbers, int), wrong.astype("i4"), new)

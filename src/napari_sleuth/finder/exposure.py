@@ -128,7 +128,7 @@ def measure(pieces: list[np.ndarray], block: int = STRIDE) -> Exposure:
     spread = []
     for values, floor in zip(abs(sample(flats)).T, 5 * noise, strict=True):
         # The second is for a few objects in a wide field, which a percentile would miss.
-        clear = values[values > max(floor, values.max() / 30)]
+        clear = values[values > floor]
         sparse = np.percentile(clear, 70) if len(clear) > 10 else 0
         spread.append(max(np.percentile(values, 99), sparse) or 1)
     return Exposure(level, np.array(spread), noise)

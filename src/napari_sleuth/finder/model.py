@@ -100,7 +100,7 @@ class Finder:
         if not 0 <= threshold <= 1:
             raise ValueError(f"The threshold must be from 0 to 1, not {threshold}.")
         plane = self.channels.apply(image)
-        resized, known = Resized(plane, self.block), shapely.STRtree(to_geometries(known))
+        resized, known = Resized(plane, self.block), shapely.STRtree(to_geometries(known, plane))
         progress("Finding", 0, 0)
         work = partial(self._find_in, resized.exposure(), threshold)
         tiles = [Tile.round(core, self._margin, resized, known) for core in cores(resized.shape)]
@@ -120,7 +120,7 @@ class Finder:
         resized = Resized(plane, self.block)
         at = shapely.get_coordinates(resized.inward(shapely.points(point)))[0]
         at = np.round(at).clip(0, np.subtract(resized.shape, 1)).astype(int)
-        tree = shapely.STRtree(to_geometries(known))
+        tree = shapely.STRtree(to_geometries(known, plane))
         tile = Tile.round(np.array([at, at]), self._margin + 16, resized, tree)
         pixels = tile.read()
         pixels = self.contrast.apply(pixels, measure([pixels], self.block))

@@ -17,6 +17,7 @@ from .network import Weights
 
 # The least that each measure is taken to vary within a kind, however alike its examples are.
 SHAPE_VARIES, LOOKS_VARY = (0.3, 0.15, 0.2, 0.1, 0.1), (0.25, 0.2, 0.08, 0.05, 0.06)
+UNUSUAL = 2.0  # standard deviations
 
 
 class Kind(NamedTuple):
@@ -65,8 +66,9 @@ def compare(found: Description, votes: np.ndarray, kind: Kind) -> np.ndarray:
         for x in (looks, known)
     ]
     contrast = known[:, 1].mean(axis=0)
-    (mean, deviation), surveyed = kind.typical, kind.typical.any()
-    differences = (np.hstack(found) - mean) * surveyed
+    deviation, surveyed = kind.typical[1], kind.typical.any()
+    models, usuals = _models(kind, usual, found)
+    differences = (np.hstack(found) - models) * surveyed
     standard = differences / (deviation + 0.05)
     standard_looks = standard[:, SHAPE:-SUPPORT].reshape(looks.shape)
     return np.column_stack(
@@ -74,7 +76,7 @@ def compare(found: Description, votes: np.ndarray, kind: Kind) -> np.ndarray:
             found.support,
             votes,
             found.shape[:, 2:],
-            found.shape - usual,
+            found.shape - usuals,
             abs(beyond),
             *(_nearest(looks[:, i], known[:, i]) for i in range(LOOKS)),
             _nearest(*tints),
@@ -112,6 +114,20 @@ def doubt(found: Description, examples: Description, others: Description) -> np.
     farthest = (right @ ways).max(axis=0)
     beyond = (points @ ways - (np.maximum(farthest, 0.3) + 1) / 2)[:, farthest < 0.7]
     return expit(15 * beyond.max(axis=1, initial=-np.inf))
+
+
+def _models(kind: Kind, usual: np.ndarray, found: Description) -> tuple[np.ndarray, np.ndarray]:
+    """Return the measures, and the examples' shape, that each candidate is held to.
+
+    Those are the means, unless it is nearer to an example that is far from them. So one outline
+    of an unusual object admits its like.
+    """
+    (mean, deviation), rows = kind.typical, np.hstack(kind.examples)
+    rows[:, -SUPPORT:], unit = mean[-SUPPORT:], deviation + 0.05
+    unusual = (abs((rows - mean) / unit).max(axis=1) > UNUSUAL) & kind.typical.any()
+    models = np.vstack([mean, rows[unusual]])
+    nearest = cdist(np.hstack(found) / unit, models / unit).argmin(axis=1)
+    return models[nearest], np.vstack([usual, kind.examples.shape[unusual]])[nearest]
 
 
 def _nearest(points: np.ndarray, others: np.ndarray) -> np.ndarray:

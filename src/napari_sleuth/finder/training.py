@@ -18,7 +18,7 @@ from . import network
 from .candidates import Regions, propose
 from .description import Description, describe
 from .examples import Marks, Page, block_for, read_marks, to_page, windows
-from .exposure import Contrast, Resized, polarity
+from .exposure import Contrast, Resized, Window, polarity
 from .model import Finder
 from .practice import Survey, practise
 from .scoring import Kind, fitted
@@ -98,10 +98,8 @@ def train_finder(
         kinds = [
             new._replace(typical=old.typical) for new, old in zip(kinds, start.kinds, strict=True)
         ]
-        pages = [_with_corrections(page, start) for page in pages]
-        pages.sort(key=lambda page: not page.new.any())
     finder = Finder(channels, names, block, bool(holes), contrast, weights, tuple(kinds), mistakes)
-    effort = min(max(len(examples) / 3, 1) ** 0.5, 6)
+    effort = min(max(len(numbers) / 3, 1) ** 0.5, 6)
     return _learn(finder, pages, effort, start is not None, progress)
 
 
@@ -162,16 +160,24 @@ def _pages(
         for number, each in enumerate(marks)
         for window in windows(each, Resized(each.plane, block))
     ]
-    area = sum((y.stop - y.start) * (x.stop - x.start) for _, (y, x) in pieces)
-    order = np.random.default_rng(0).permutation(len(pieces)).tolist()
-    pages, own, exposures, seen, used = [], [], {}, set(), 0
-    for index in track(order if area > MOST_PIXELS else sorted(order), "Reading", progress):
-        number, window = pieces[index]
-        resized = Resized(marks[number].plane, block)
-        if used > MOST_PIXELS and seen >= {names.index(name) for name in marks[number].classes}:
+    most = MOST_PIXELS / max(len(marks[0].plane.channels) / 4, 1)
+
+    def unread(number: int, window: Window) -> Page:
+        page = to_page(marks[number], Resized(marks[number].plane, block), window, names)
+        return _with_corrections(page, start) if start else page
+
+    if sum((y.stop - y.start) * (x.stop - x.start) for _, (y, x) in pieces) > most:
+        pieces = [pieces[i] for i in np.random.default_rng(0).permutation(len(pieces))]
+    if start:
+        pieces.sort(key=lambda piece: not unread(*piece).new.any())
+    pages, own, exposures, used = [], [], {}, 0
+    seen: set[int] = set()
+    for number, window in track(pieces, "Reading", progress):
+        # Past the limit, only what shows a class for the first time is read.
+        if used > most and seen >= {*map(names.index, marks[number].classes)}:
             continue
-        page = to_page(marks[number], resized, window, np.empty(0), names)
-        if used > MOST_PIXELS and seen >= set(page.classes):
+        page, resized = unread(number, window), Resized(marks[number].plane, block)
+        if used > most and seen >= set(page.classes):
             continue
         if number not in exposures:
             exposures[number] = resized.exposure()
@@ -187,7 +193,8 @@ def _pages(
         len(page.classes) * polarity(page.pixels, page.examples > 0) / exposure.spread
         for page, exposure in zip(pages, own, strict=True)
     )
-    clarity = np.min([each.spread / (each.noise + each.spread / 100) for each in own], axis=0)
+    shown = [each for each, page in zip(own, pages, strict=True) if len(page.classes)]
+    clarity = np.min([each.spread / (each.noise + each.spread / 100) for each in shown], axis=0)
     signs = start.contrast.signs if start else np.where(brightness < 0, -1, 1)
     contrast = Contrast(signs.astype(np.float32), clarity.astype(np.float32))
     pages = [
