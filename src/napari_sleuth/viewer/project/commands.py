@@ -99,10 +99,11 @@ def run_project(viewer: ViewerModel, everywhere: bool = True) -> Job:
     project, name = session.required(), session.name
     places = None if everywhere else [(name, session.plane().position)]
     session.settle()
+    call = on_main_thread(viewer)
 
     def work(warn: Callable[[str], None], progress: Progress) -> tuple[list[str], str]:
         progress("Preparing", 0, 0)
-        searched = project.run(places, warn=warn, progress=progress, call=on_main_thread(viewer))
+        searched = project.run(places, warn=warn, progress=progress, call=call)
         if not everywhere:
             return (
                 searched,
