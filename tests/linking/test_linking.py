@@ -10,11 +10,13 @@ import zarr
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from napari.layers import Tracks
+from scipy import sparse
+from scipy.optimize import linear_sum_assignment
 from skimage import draw
 
 from napari_sleuth import Cancelled, link_labels, link_objects
 from napari_sleuth.images import Image
-from napari_sleuth.linking import link_table
+from napari_sleuth.linking import choice, link_table
 from napari_sleuth.linking.choice import NONE, choose
 from napari_sleuth.objects import Object, Objects, from_labels
 
@@ -64,6 +66,16 @@ def test_the_choice_is_the_best_of_all(seed):
 
     best = max(total(np.flatnonzero(x)) for x in product((0, 1), repeat=8))
     assert total(choose(sources, targets, gains)) == pytest.approx(best, rel=1e-3)
+
+
+def test_a_long_row_of_rivals_is_chosen_piece_by_piece(monkeypatch, rng):
+    monkeypatch.setattr(choice, "WINDOW", 60)
+    sources, gains = np.arange(600) // 3, rng.random(600)
+    targets = sources + np.arange(600) % 3
+    table = sparse.coo_array((gains, (sources, targets))).toarray()
+    chosen = choose(sources, targets[:, None], gains)
+    assert len(set(sources[chosen])) == len(set(targets[chosen])) == len(chosen)
+    assert gains[chosen].sum() == pytest.approx(table[linear_sum_assignment(-table)].sum(), 1e-3)
 
 
 @pytest.mark.parametrize("step", [1, 2, 3])

@@ -3,14 +3,16 @@
 import numpy as np
 from scipy import sparse
 from scipy.optimize import Bounds, LinearConstraint, milp
-from scipy.sparse.csgraph import connected_components
+from scipy.sparse.csgraph import reverse_cuthill_mckee
 
-BATCH = 2000  # candidates for one call of the solver, whose time grows faster than they do
+WINDOW = 2000  # candidates for one call of the solver, whose time grows faster than they do
 NONE = -1
 
 
 def choose(sources: np.ndarray, targets: np.ndarray, gains: np.ndarray) -> np.ndarray:
     """Return the indices of the candidates that have the greatest total gain.
+
+    It is exact unless over a thousand of them are rivals, directly or through others.
 
     Parameters
     ----------
@@ -28,14 +30,19 @@ def choose(sources: np.ndarray, targets: np.ndarray, gains: np.ndarray) -> np.nd
     ends = np.column_stack([sources[useful], targets + sources.max() + 1])
     used = np.column_stack([np.ones(len(useful), bool), targets != NONE])
     uses = sparse.csc_array((np.ones(used.sum()), (ends[used], np.nonzero(used)[0])))
-    _, groups = connected_components(uses.T @ uses, directed=False)
-    sizes = np.bincount(groups)
-    chosen = sizes[groups] == 1
-    batches = np.where(chosen, NONE, (np.cumsum(sizes * (sizes > 1)) // BATCH)[groups])
-    for batch in np.unique(batches[~chosen]):
-        rivals = np.flatnonzero(batches == batch)
-        part = uses[:, rivals].tocsr()
-        once = LinearConstraint(part[np.flatnonzero(np.diff(part.indptr))], ub=1)
-        best = milp(-gains[rivals], integrality=1, bounds=Bounds(0, 1), constraints=once)
-        chosen[rivals] = best.x > 0.5
+    rivalry = (uses.T @ uses).tocsr()
+    chosen = np.diff(rivalry.indptr) == 1
+    # This order keeps rivals close, so a window that slides along it sees them together.
+    order = reverse_cuthill_mckee(rivalry, symmetric_mode=True)
+    order, taken = order[~chosen[order]], np.zeros(uses.shape[0], bool)
+    while len(order):
+        window = order[:WINDOW]
+        part = uses[:, window].tocsr()
+        rows = np.flatnonzero(np.diff(part.indptr))
+        once = LinearConstraint(part[rows], ub=~taken[rows])
+        best = milp(-gains[window], integrality=1, bounds=Bounds(0, 1), constraints=once)
+        settled = len(window) if len(order) <= WINDOW else WINDOW // 2
+        winners = window[:settled][best.x[:settled] > 0.5]
+        chosen[winners] = taken[ends[winners][used[winners]]] = True
+        order = order[settled:]
     return useful[chosen]
