@@ -26,7 +26,7 @@ def main() -> None:
     session = open_panel(viewer, "Project").session
     with TemporaryDirectory() as folder:
         nuclei = write_nuclei(plate := Path(folder, "sample nuclei"))
-        show_project(viewer, plate)
+        show_project(viewer, plate).channels = "DAPI"  # only some nuclei show in GFP
         for nucleus in nuclei[session.name][:EXAMPLES]:
             add_contour(viewer, nucleus.exterior.coords[:-1][::11])  # three clicks
         run_project(viewer)

@@ -116,7 +116,7 @@ def run_project(viewer: ViewerModel, everywhere: bool = True) -> Job:
             done += f" Look at the {len(doubts):,} marked, and first at {worst} ({reason})."
         return searched, done
 
-    return _telling(viewer, work)
+    return _telling(viewer, work).then(lambda _: session.changed.emit(""))
 
 
 @console_line

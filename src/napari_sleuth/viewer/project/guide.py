@@ -31,4 +31,4 @@ def next_step(project: Project | None) -> Step:
     if not all(searched):
         start = "When this looks right," if corrections else "Correct what is wrong, then"
         return Step("run", f"{start} press Run on all.")
-    return Step("export", "Check the marked images, then export the table.")
+    return Step("export", "Look through the images, then export the table.")

@@ -240,8 +240,6 @@ class ProjectPanel(QWidget):
         self._start(commands.run_project.job(self.viewer, everywhere).then(self._on_run))
 
     def _on_run(self, _: object) -> None:
-        self.images.reasons = self.session.reasons
-        self.images.viewport().update()
         with suppress(ValueError):
             self.session.review()
 
@@ -267,6 +265,7 @@ class ProjectPanel(QWidget):
         self._advise()
 
     def _on_changed(self, name: str) -> None:
+        self.images.reasons = self.session.reasons
         self.images.recount(name)
         self._settle.start()
 
