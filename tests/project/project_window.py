@@ -61,8 +61,9 @@ class Window:
         deadline = time.monotonic() + 300
         while True:
             wait(10)
-            tool = self.tools.current
-            if not (self.panel.jobs.busy or self.panel.moves.busy or (tool and tool.busy)):
+            if self.tools.current is not None:
+                self.tools.current.wait()
+            if not (self.panel.jobs.busy or self.panel.moves.busy):
                 return
             assert time.monotonic() < deadline
 

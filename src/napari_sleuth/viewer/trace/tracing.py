@@ -48,6 +48,7 @@ class TraceTool(MouseTool):
     def carried_over(self) -> Iterator[None]:
         with super().carried_over():
             yield
+        self._proposals = Proposals()
         if self._plane is not None:
             self._draft = Draft(self._plane, self._settings)
 
