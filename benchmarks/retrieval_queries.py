@@ -55,7 +55,7 @@ def cut_from_turned(picture, angle, scale):
 
 
 def cut_first(picture, angle, scale):
-    part = picture.crop(np.outer([2, 3], picture.size).ravel() // 5)
+    part = picture.crop([side * n // 5 for n in (2, 3) for side in picture.size])
     part = part.rotate(angle, Image.Resampling.BILINEAR, expand=True)
     return np.array(part.resize([round(side * scale) for side in part.size]))
 

@@ -102,6 +102,8 @@ FEATURES = {
         "query": (PHOTOS, NO_CLI),
         "query_new": (PHOTOS, ["api", "cli"]),
         "duplicates": (PHOTOS, NO_CLI),
+        "look_inside": (PHOTOS, ["api"]),
+        "sort": (PHOTOS, ["api"]),
     },
 }
 FIRST_ACTIONS = ("first_wire", "outline_rest", "train", "index")

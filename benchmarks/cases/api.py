@@ -140,6 +140,16 @@ def duplicates(folder):
     return lambda: opened_index(folder).near_duplicates()["group"].nunique()
 
 
+def look_inside(folder):
+    part = opened_index(folder).image(0).plane()[160:320, 240:400]
+    return lambda: len(opened_index(folder).locate(part))
+
+
+def sort(folder):
+    """The first action also prepares the index."""
+    return lambda: len(opened_index(folder).classify({n: n // 5 for n in range(20)}))
+
+
 def _traced(folder):
     from napari.components import ViewerModel
 

@@ -56,6 +56,8 @@ def test_a_whole_project_is_sorted_and_keeps_its_classes(tmp_path, rng):
     classify_items(viewer, some_of_each(classes))
     apply_classes(viewer)
     project.close()
+    with pytest.raises(ValueError, match="was closed"):
+        classify_items(viewer, {0: "on"})
     table = (project := open_project(tmp_path)).measure()
     project.close()
     assert list(table["class"]) == list(classes)

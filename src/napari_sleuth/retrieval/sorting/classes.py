@@ -4,7 +4,7 @@ import numpy as np
 
 from .embedding import Embedding, diffuse
 
-WEIGHT_POWER = 1.5
+WEIGHT_POWER = 2
 RIDGE, SHRINKAGE = 0.3, 0.01
 ONWARD = 0.6
 ROUNDS, SHARPNESS = 3, 5.0
@@ -53,8 +53,10 @@ def separating_weights(
     same = classes[:, None] == classes
     pairs = same & ~np.eye(len(classes), dtype=bool)
     gaps = [one[pairs].mean() - one[~same].mean() if pairs.any() else 0 for one in similarities]
+    trust = len(classes) / (len(classes) + 20)
+    noise = trust * np.array([one[~same].std() for one in similarities]) + (1 - trust) * spreads
     # What a few examples show may be chance, so every feature keeps some say.
-    separation = np.maximum(np.array(gaps) / spreads, 0) + 1 / (1 + pairs.sum()) ** 0.5
+    separation = np.maximum(np.array(gaps) / noise, 0) + 1 / (1 + pairs.sum()) ** 0.5
     return separation**WEIGHT_POWER / np.sum(separation**WEIGHT_POWER)
 
 

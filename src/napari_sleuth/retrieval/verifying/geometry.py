@@ -70,29 +70,38 @@ def _count_bits(context: object, word: object) -> tuple:
     return numba.int64(word), lambda context, builder, _, words: builder.ctpop(words[0])
 
 
-@numba.njit(cache=True, nogil=True)
+@numba.njit(cache=True, nogil=True, fastmath=True)
 def _consensus(ours: np.ndarray, theirs: np.ndarray) -> tuple[complex, complex, int]:
     """Return the fields of the best `Alignment` for (n, 2) matched frames, the surest first."""
-    best = (1 + 0j, 0j, 0)
+    best, turns = (1 + 0j, 0j, 0), np.empty(len(ours), np.complex128)
+    for n in range(len(ours)):
+        turns[n] = theirs[n, 1] / ours[n, 1]
     for proposal in range(min(len(ours), PROPOSALS)):
-        gain = theirs[proposal, 1] / ours[proposal, 1]
-        shift = theirs[proposal, 0] - gain * ours[proposal, 0]
-        count = 0
+        (start, arrow), end = ours[proposal], theirs[proposal, 0]
+        if best[2] > PROPOSALS and _square(best[0] * start + best[1] - end) < TOLERANCE**2:
+            continue  # it would only find the same again
+        gain, count = turns[proposal], 0
+        shift = end - gain * start
         for slack in (0.2, 0.05, 0.0):  # one keypoint's size and direction are only rough
             count, zs, ws, products, squares = 0, 0j, 0j, 0j, 0.0
             for n in range(len(ours)):
-                z, w = ours[n, 0], theirs[n, 0]
-                allowed = TOLERANCE + slack * abs(w - theirs[proposal, 0])
-                turn = gain * ours[n, 1] / theirs[n, 1]
-                if abs(turn - 1) < 0.4 and abs(gain * z + shift - w) < allowed:
-                    count, zs, ws = count + 1, zs + z, ws + w
-                    products, squares = products + w * z.conjugate(), squares + abs(z) ** 2
-            if count:
-                # Least squares, in which the proposal's own arrow settles what positions do not.
-                arrow = ours[proposal, 1]
-                products += theirs[proposal, 1] * arrow.conjugate() - ws * zs.conjugate() / count
-                gain = products / (squares - abs(zs) ** 2 / count + abs(arrow) ** 2)
-                shift = (ws - gain * zs) / count
+                if _square(gain - turns[n]) < 0.4**2 * _square(turns[n]):
+                    z, w = ours[n, 0], theirs[n, 0]
+                    allowed = TOLERANCE + slack * _square(w - end) ** 0.5
+                    if _square(gain * z + shift - w) < allowed**2:
+                        count, zs, ws = count + 1, zs + z, ws + w
+                        products, squares = products + w * z.conjugate(), squares + _square(z)
+            if count < 2:
+                break
+            # Least squares, in which the proposal's own arrow settles what positions do not.
+            products += turns[proposal] * _square(arrow) - ws * zs.conjugate() / count
+            gain = products / (squares - _square(zs) / count + _square(arrow))
+            shift = (ws - gain * zs) / count
         if count > best[2]:
             best = (gain, shift, count)
     return best
+
+
+@numba.njit(cache=True, nogil=True, fastmath=True)
+def _square(z: complex) -> float:
+    return z.real * z.real + z.imag * z.imag

@@ -1,6 +1,7 @@
 """Comparing two pictures pixel by pixel, once they are aligned."""
 
 import math
+from functools import reduce
 
 import cv2
 import numpy as np
@@ -48,9 +49,9 @@ def largest_difference(first: np.ndarray, second: np.ndarray, shared: np.ndarray
     first, second = _equally_lit(first, second, shared)
     ours, theirs = details(first), details(second)
     window = np.ones((7, 7), np.uint8)
-    edges = np.minimum(*(cv2.dilate(np.abs(one).max(2), window) for one in (ours, theirs)))
+    edges = np.minimum(*(cv2.dilate(_strongest(one), window) for one in (ours, theirs)))
     # JPEG keeps brightness better than colour.
-    gap = np.maximum(np.abs((ours - theirs) @ LUMA), np.abs(ours - theirs).max(2) / 2)
+    gap = np.maximum(np.abs((ours - theirs) @ LUMA), _strongest(ours - theirs) / 2)
     return float((gap / (0.02 * np.ptp(second) + 1.5 + edges))[shared].max(initial=0))
 
 
@@ -78,13 +79,18 @@ def _equally_lit(
     first: np.ndarray, second: np.ndarray, shared: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """Fit the gain and offset of each channel of `first`, and clip both to what both can show."""
-    a, b = (one[::2, ::2][shared[::2, ::2]] for one in (first, second))
+    step = 1 + min(shared.shape) // 100
+    a, b = (one[::step, ::step][shared[::step, ::step]] for one in (first, second))
     weights = np.where((np.minimum(a, b) > 2) & (np.maximum(a, b) < 253), 1, 0.01)
     mean_a, mean_b = (np.average(one, 0, weights) for one in (a, b))
     spread_a = np.average((a - mean_a) ** 2, 0, weights)
     gain = np.sqrt((np.average((b - mean_b) ** 2, 0, weights) + 1) / (spread_a + 1))
     gain, offset = gain.astype(np.float32), (mean_b - gain * mean_a).astype(np.float32)
     return (first * gain + offset).clip(0, 255), second.clip(offset, 255 * gain + offset)
+
+
+def _strongest(channels: np.ndarray) -> np.ndarray:
+    return reduce(np.maximum, np.abs(channels).transpose(2, 0, 1))
 
 
 def _side(picture: np.ndarray) -> float:

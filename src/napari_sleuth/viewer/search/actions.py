@@ -155,6 +155,8 @@ def show_result(viewer: ViewerModel, item: Any) -> Job:
     number = index.number(item)
     found = search.results.explanation.found.get(number) if search.results else None
     if "project" in index.origin:
+        if str(Session.of(viewer).required().folder) != index.origin["project"]:
+            raise ValueError("These objects are those of another project.")
         place = index.items[number].place
         return Session.of(viewer).showing(place["image"], place["id"])
     if "layer" in index.origin:

@@ -36,6 +36,11 @@ class Owner:
     project: Project | None = None
     view: ShapesView | None = None
 
+    def check(self) -> None:
+        """Refuse to go on with a project that has been closed."""
+        if self.project is not None and not self.project.store.is_current:
+            raise ValueError("The project of these objects was closed. Index its objects again.")
+
 
 class Sorting:
     """The examples of each class among the items of the index, and what follows from them.
@@ -76,6 +81,8 @@ class Sorting:
     def label(self, given: Mapping[int, str]) -> None:
         """Make items examples of classes, or of none for "", as one step of the history."""
         index, ids = self._search.need_index(), defaultdict(list)
+        if self.owner is not None:
+            self.owner.check()
         for item, name in given.items() if self.owner else ():
             place = index.items[item].place
             ids[place["image"], name].append(place["id"])
@@ -180,7 +187,10 @@ def apply_classes(viewer: ViewerModel) -> Job:
     workspace = Workspace.of(viewer)
     index, sorting = workspace.part(Search).need_index(), workspace.part(Sorting)
     if (owner := sorting.owner) is None:
-        raise ValueError("These items are not objects. Export… saves their classes as a table.")
+        raise ValueError(
+            "These are not objects of a layer or a project. Export… saves the classes."
+        )
+    owner.check()
     known, call = sorting.examples, window.on_main_thread(workspace.viewer)
 
     def work(progress: Progress) -> int:
