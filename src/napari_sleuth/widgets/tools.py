@@ -127,7 +127,9 @@ class ToolButtons:
 
     def _on_tick(self) -> None:
         busy = self._tools.current is not None and self._tools.current.busy
-        if busy and self._was_busy:
+        if busy and self._was_busy and self._tools.settings.propose:
+            self._viewer.status = "SAM 2 is looking at the image… The first use downloads it."
+        elif busy and self._was_busy:
             self._viewer.status = "The live-wire is searching… It is quicker near the last anchor."
         self._was_busy = busy
 
