@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -223,3 +224,13 @@ def test_nothing_to_learn_from(plate, truth):
     project.objects[next(iter(truth))].edit([path])
     with pytest.raises(ValueError, match="nothing to learn from"):
         project.run()
+
+
+@pytest.mark.usefixtures("quick_finder")
+def test_the_manuals_example(tmp_path, monkeypatch):
+    page = (Path(__file__).parents[2] / "docs/projects.md").read_text("utf-8")
+    monkeypatch.chdir(tmp_path)
+    exec(page.split("```python")[1].split("```")[0], names := {})
+    assert (
+        len(names["table"]) == len(json.loads(Path("plate.json").read_text())["annotations"]) > 99
+    )
