@@ -95,6 +95,7 @@ def test_training_can_be_cancelled(lesson):
         ({"outlines": [SQUARE / 1]}, "list of outlines"),
         ({"outlines": [[SQUARE], []]}, "one list of outlines for each"),
         ({"outlines": [[SQUARE / 10]]}, "too small"),
+        ({"outlines": [[shapely.box(10.1, 0, 10.45, 49)]]}, "too thin"),
         ({"outlines": [[SQUARE + 99]]}, "outside"),
         ({"outlines": [[SQUARE * np.nan]]}, "not a finite number"),
         ({"outlines": [np.ones((9, 9), int)]}, "label image as large as"),

@@ -23,6 +23,7 @@ def examples(page, language):
         ("README.md", "objects.nshapes == 24"),
         ("docs/tracing.md", "outlines.nshapes == 1 and len(outline) > 150"),
         ("docs/workflow.md", "len(table) == len(found) + 1 == 24 and track.nshapes == 6"),
+        ("docs/finder.md", "len(found) == len(finder.find(coins)) - 1 == 23"),
         ("docs/measurements.md", "len(table) == labels.max() and 'area (µm²)' in table"),
         ("docs/stacks.md", "links.parents == {2: 1, 3: 1} and linked.max() == 3"),
         ("docs/exchange.md", "opened.nshapes == len(objects) == 1"),

@@ -47,7 +47,8 @@ def propose(maps: np.ndarray, largest: float) -> tuple[Regions, np.ndarray]:
     labels, count = _basins(height, np.ascontiguousarray(maps[..., INSIDE]))
     basins = Regions.of(labels, count)
     pairs, barriers = _borders(labels, basins, maps, height)
-    sizes, votes = np.diff(basins.starts).tolist(), {(i,): len(barriers) for i in range(count)}
+    sizes = np.diff(basins.starts).tolist()
+    votes: dict[tuple[int, ...], int] = {(i,): len(barriers) for i in range(count)}
     for barrier in barriers:
         for union in _unions(
             pairs[np.argsort(barrier, kind="stable")[: (barrier < 1).sum()]], sizes, largest

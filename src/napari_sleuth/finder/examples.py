@@ -45,7 +45,7 @@ def to_geometries(outlines: Any, plane: LazyPlane) -> np.ndarray:
             )
         return np.array([*from_labels(outlines).values()], object)
     geometries = []
-    for outline in outlines:
+    for outline in () if outlines is None else outlines:
         geometry = getattr(outline, "geometry", outline)
         if not isinstance(geometry, shapely.Geometry):
             vertices = np.asarray(outline, float)

@@ -110,7 +110,7 @@ class Resized:
             ]
             for length in self.shape
         ]
-        return measure([self.read(window) for window in product(*axes)], self.block)
+        return measure([self.read((y, x)) for y, x in product(*axes)], self.block)
 
 
 def measure(pieces: list[np.ndarray], block: int = STRIDE) -> Exposure:

@@ -185,9 +185,10 @@ def _pages(
         own.append(exposures[number])
         seen, used = seen | set(page.classes), used + page.examples.size
     if missing := [name for number, name in enumerate(names) if number not in seen]:
+        which = f" of “{missing[0]}”" if missing[0] else ""
         raise ValueError(
-            f"The outlines of “{missing[0]}” are too small beside the others to learn from. "
-            "Train a finder of their own."
+            f"The outlines{which} are too thin to learn from, or are covered by others. "
+            "Outline wider objects, or give a class of small ones a finder of its own."
         )
     brightness = sum(
         len(page.classes) * polarity(page.pixels, page.examples > 0) / exposure.spread
