@@ -71,7 +71,7 @@ def parts(index, files, groups):
             rows.append([*(groups[index.number(path)] == group for path in first), strangers])
         plain, inside, false = np.mean(rows, 0)
         yield (
-            f"parts, {cut.__name__}: {plain:.1%} by features alone, {inside:.1%} looking inside; "
+            f"parts, {cut.__name__}: {plain:.1%} without looking inside, {inside:.1%} with; "
             f"{false:.1%} of them also found in another group"
         )
 
