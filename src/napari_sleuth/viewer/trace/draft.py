@@ -92,7 +92,7 @@ class Draft:
             for point in self._wire.clamp(cursor + LOOK_AHEAD * STEPS[1::2]):
                 for wire in filter(None, (self._wire, self._backwards)):
                     progress("Searching", 0, 0)
-                    wire.path_to(point, progress)
+                    wire.cheapest_to(point, progress)
 
     def click(
         self,
