@@ -13,7 +13,7 @@ from pandas.testing import assert_frame_equal
 from scipy import ndimage
 
 from napari_sleuth import Cancelled
-from napari_sleuth.finder import exposure, tiling
+from napari_sleuth.finder import exposure, scoring, tiling
 from napari_sleuth.finder.candidates import Regions
 from napari_sleuth.finder.description import describe
 from napari_sleuth.finder.outlining import trace
@@ -85,6 +85,13 @@ def test_discs_that_touch_in_threes_or_are_cut_by_the_border_come_apart(finder, 
 def test_half_and_twice_the_size_are_found(finder, rng):
     truth = [ellipse((90, at), (r, r)) for at, r in [(20, 7), (55, 10), (105, 19), (180, 27)]]
     assert_found(finder.find(photograph(rng, truth)), truth, 0.8)
+
+
+def test_specks_do_not_count_however_sure_the_scorer_is(finder, rng, monkeypatch):
+    monkeypatch.setattr(scoring, "score", lambda features, _: np.ones(len(features)))
+    image = photograph(rng, [whole := ellipse((60, 60), (13, 13)), ellipse((120, 160), (3, 3))])
+    assert len(finder.find(image, threshold=0.2)) == 2
+    assert_found(finder.find(image), [whole])
 
 
 def test_a_lower_threshold_only_adds(finder, rng):

@@ -4,7 +4,7 @@ import shapely
 from fields import assert_found, cover, ellipse, grid, photograph, polygons
 from scipy import ndimage
 
-from napari_sleuth import Cancelled, train_finder
+from napari_sleuth import Cancelled, load_finder, train_finder
 from napari_sleuth.finder import training
 from napari_sleuth.objects import paint
 
@@ -41,6 +41,17 @@ def test_classes_are_told_apart_in_five_channels(rng):
     finder = train_finder([image], [truth[:6]], classes=[names[:6]])
     assert finder.classes == ("=dead", "dying", "live")
     assert assert_found(finder.find(image), truth)["class"].tolist() == names
+
+
+@pytest.mark.parametrize("bleeding", [0, 0.05])
+def test_a_marker_that_the_examples_lack_does_not_decide_until_it_is_marked(lesson, rng, bleeding):
+    image, truth = lesson
+    image = np.dstack([photograph(rng, truth[4::2]) + bleeding * image, image])
+    finder = load_finder(train_finder([image], [truth[:3]]).to_bytes())
+    assert_found(finder.find(image), truth)
+    if not bleeding:
+        finder = train_finder([image], [truth[:3]], [truth[4:5]], start=finder)
+        assert_found(finder.find(image), [*truth[:4], *truth[5::2]])
 
 
 def test_wrong_marks_teach_it_to_leave_out_their_like(finder, lesson, rng):
@@ -95,7 +106,7 @@ def test_training_can_be_cancelled(lesson):
         ({"outlines": [SQUARE / 1]}, "list of outlines"),
         ({"outlines": [[SQUARE], []]}, "one list of outlines for each"),
         ({"outlines": [[SQUARE / 10]]}, "too small"),
-        ({"outlines": [[shapely.box(10.1, 0, 10.45, 49)]]}, "too thin"),
+        ({"outlines": [[shapely.box(10.3, 0, 10.7, 49)]]}, "too thin"),
         ({"outlines": [[SQUARE + 99]]}, "outside"),
         ({"outlines": [[SQUARE * np.nan]]}, "not a finite number"),
         ({"outlines": [np.ones((9, 9), int)]}, "label image as large as"),

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import cv2
 import numpy as np
 import shapely
+from scipy import ndimage
 
 from .network import STRIDE
 
@@ -27,7 +28,11 @@ class Exposure(NamedTuple):
 
 
 class Contrast(NamedTuple):
-    """For each channel of the examples: 1 if they are bright or else -1, and spread over noise."""
+    """How the examples look in each channel.
+
+    Its sign is 1 if they are bright, -1 if they are dark, and 0 if the channel is not used.
+    Its clarity is the spread over the noise.
+    """
 
     signs: np.ndarray
     clarity: np.ndarray
@@ -36,7 +41,9 @@ class Contrast(NamedTuple):
         """Return resized pixels as the network takes them."""
         # An empty field has only noise, which must not be stretched until it looks like objects.
         spread = np.maximum(exposure.spread, exposure.noise * np.minimum(self.clarity / 2, 15))
-        return squash(flatten(pixels, exposure.level), spread * self.signs)
+        used = self.signs != 0
+        flat = flatten(pixels[..., used], exposure.level[used])
+        return squash(flat, (spread * self.signs)[used])
 
 
 class _Blank(NamedTuple):
@@ -144,6 +151,16 @@ def flatten(pixels: np.ndarray, level: np.ndarray) -> np.ndarray:
 def squash(flat: np.ndarray, spread: np.ndarray) -> np.ndarray:
     """Bring flattened values to the range that the network expects."""
     return np.arcsinh(flat * (3 / spread).astype(np.float32))
+
+
+def visibility(pixels: np.ndarray, labels: np.ndarray, exposure: Exposure) -> np.ndarray:
+    """Return how plainly each channel shows its plainest label: under 1, it shows nothing."""
+    most = np.zeros(pixels.shape[2])
+    for label, box in enumerate(ndimage.find_objects(labels), 1):
+        box = tuple(slice(max(span.start - 3, 0), span.stop + 3) for span in box)
+        near = cv2.dilate((labels[box] == label).astype(np.uint8), np.ones((7, 7), np.uint8)) > 0
+        most = np.maximum(most, ndimage.gaussian_filter(pixels[box], (1, 1, 0))[near].std(axis=0))
+    return most / np.maximum(0.8 * exposure.noise, 0.08 * exposure.spread)
 
 
 def polarity(flat: np.ndarray, mask: np.ndarray) -> np.ndarray:

@@ -17,6 +17,7 @@ from .network import Weights
 
 # The least that each measure is taken to vary within a kind, however alike its examples are.
 SHAPE_VARIES, LOOKS_VARY = (0.3, 0.15, 0.2, 0.1, 0.1), (0.25, 0.2, 0.08, 0.05, 0.06)
+SPECK = 1 / 12  # of the smallest example's area
 UNUSUAL = 2.0  # standard deviations
 
 
@@ -102,6 +103,7 @@ def doubt(found: Description, examples: Description, others: Description) -> np.
     """Return how surely each candidate differs from the examples as one of some others does.
 
     Only the measures count in which that other lies well outside the examples' range.
+    A speck is always in doubt, unless it is cut by the border.
     """
     points, right, wrong = (np.hstack([x.shape, x.looks]) for x in (found, examples, others))
     floor = np.r_[SHAPE_VARIES, np.repeat(LOOKS_VARY, found.looks.shape[1] // LOOKS)]
@@ -113,7 +115,9 @@ def doubt(found: Description, examples: Description, others: Description) -> np.
     ways = ways[clear].T / (ways * wrong)[clear].sum(axis=1)
     farthest = (right @ ways).max(axis=0)
     beyond = (points @ ways - (np.maximum(farthest, 0.3) + 1) / 2)[:, farthest < 0.7]
-    return expit(15 * beyond.max(axis=1, initial=-np.inf))
+    small = found.shape[:, 0] < examples.shape[:, 0].min() + np.log(SPECK)
+    speck = small & (found.support[:, 0] == 0)
+    return np.maximum(expit(15 * beyond.max(axis=1, initial=-np.inf)), 0.6 * speck)
 
 
 def _models(kind: Kind, usual: np.ndarray, found: Description) -> tuple[np.ndarray, np.ndarray]:

@@ -42,7 +42,7 @@ def pack(finder: "Finder") -> bytes:
         "block": finder.block,
         "holes": finder.holes,
     }
-    names = network.shapes(len(finder.channels), map_count(len(finder.classes)))
+    names = network.shapes(1, 1)  # for their order
     arrays = [*finder.contrast, *(finder.weights[name] for name in names)]
     arrays += [part for kind in finder.kinds for part in (*kind.examples, kind.typical)]
     arrays += finder.wrong
@@ -104,10 +104,11 @@ def _read(archive: zipfile.ZipFile) -> dict[str, Any]:
         return numbers[used - size : used].reshape(shape).astype(np.float32)
 
     contrast = Contrast(take(len(channels)), take(len(channels)))
-    _require(bool((abs(contrast.signs) == 1).all()), "its contrast is not valid")
-    shapes = network.shapes(len(channels), map_count(len(classes)))
+    seen = int(np.count_nonzero(contrast.signs))
+    _require(seen > 0 and set(contrast.signs) <= {-1, 0, 1}, "its contrast is not valid")
+    shapes = network.shapes(seen, map_count(len(classes)))
     weights = {name: take(*shape) for name, shape in shapes.items()}
-    widths = SHAPE, LOOKS * len(channels), SUPPORT
+    widths = SHAPE, LOOKS * seen, SUPPORT
     kinds = tuple(
         Kind(Description(*(take(count, width) for width in widths)), take(2, sum(widths)))
         for count in counts

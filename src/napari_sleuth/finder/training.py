@@ -18,7 +18,7 @@ from . import network
 from .candidates import Regions, propose
 from .description import Description, describe
 from .examples import Marks, Page, block_for, read_marks, to_page, windows
-from .exposure import Contrast, Resized, Window, polarity
+from .exposure import Contrast, Resized, Window, polarity, visibility
 from .model import Finder
 from .practice import Survey, practise
 from .scoring import Kind, fitted
@@ -85,7 +85,10 @@ def train_finder(
         start = None
     pages, contrast = _pages(marks, block, names, start, progress)
     holes = shapely.get_num_interior_rings(shapely.get_parts(examples)).sum() > len(examples) / 2
-    weights = start.weights if start else _starting_weights(len(channels), len(names))
+    if start and not np.array_equal(contrast.signs, start.contrast.signs):
+        start = None
+    used = int(np.count_nonzero(contrast.signs))
+    weights = start.weights if start else _starting_weights(used, len(names))
     right = Description.joined([_describe(page.examples, page) for page in pages])
     numbers = np.concatenate([page.classes for page in pages])
     kinds = [
@@ -196,7 +199,18 @@ def _pages(
     )
     shown = [each for each, page in zip(own, pages, strict=True) if len(page.classes)]
     clarity = np.min([each.spread / (each.noise + each.spread / 100) for each in shown], axis=0)
-    signs = start.contrast.signs if start else np.where(brightness < 0, -1, 1)
+    # A marker that none of the examples carries must not decide which objects are found.
+    visible = np.max(
+        [
+            visibility(page.pixels, labels, exposure)
+            for page, exposure in zip(pages, own, strict=True)
+            for labels in (page.examples, page.wrong)
+        ],
+        axis=0,
+    )
+    signs = np.where(brightness < 0, -1, 1) * (visible >= min(1, visible.max() / 3))
+    if start and np.array_equal(abs(signs), abs(start.contrast.signs)):
+        signs = start.contrast.signs
     contrast = Contrast(signs.astype(np.float32), clarity.astype(np.float32))
     pages = [
         page._replace(pixels=contrast.apply(page.pixels, exposure))
