@@ -63,7 +63,11 @@ def main():
 
     viewer.theme, panel.mode.value = "light", "Discover"
     load(viewer, glyphs)
-    sleuth.discover_in(viewer, viewer.layers["glyphs"], viewer.layers["clutter"], n_detectors=12)
+    form = panel.discovery
+    form.images.value, form.background.value = viewer.layers["glyphs"], viewer.layers["clutter"]
+    form.options["n_detectors"].value = 12
+    form.start()
+    panel.jobs.wait()
     sleuth.show_patch(viewer, 0)
     save(panel, "discover")
     viewer.theme = "dark"
