@@ -49,7 +49,7 @@ def calibrate(
     typical = _typical(held_out, unboxed, share)
     threshold = max(share * typical, min(_DEVIATIONS / separation, _NOISY_SHARE * typical))
     # The rarer things are, the likelier a middling hit is something else.
-    cover = max(boxed + np.count_nonzero(unboxed > threshold), 1) / area
+    cover = max(boxed + int(np.count_nonzero(unboxed > threshold)), 1) / area
     wary = min(share + _RISE * np.log2(_CROWDED / cover), _RARE_SHARE) * typical
     if len(held_out) >= _MANY:
         wary = max(wary, _RARE_SHARE * np.quantile(held_out, _WEAK_SHARE))
