@@ -38,8 +38,6 @@ class Overlay:
         self._workspace = Workspace.of(viewer)
         self._classes = self._workspace.part(Classes)
         self.layer = Vectors(name=name, vector_style="line", opacity=1, **placement(plane.layer))
-        # napari draws 1,024 of them into its thumbnail, which would be half of each change's time.
-        self.layer._max_vectors_thumbnail = 32
         self._owners = np.empty(0, int)
         camera(viewer).events.zoom.connect(self._on_zoom)
         self._classes.changed.connect(self._colour)
