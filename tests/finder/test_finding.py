@@ -17,7 +17,7 @@ from napari_sleuth.finder import exposure, scoring, tiling
 from napari_sleuth.finder.candidates import Regions
 from napari_sleuth.finder.description import describe
 from napari_sleuth.finder.outlining import trace
-from napari_sleuth.finder.targets import MAPS
+from napari_sleuth.finder.targets import MAPS, draw_targets
 from napari_sleuth.objects import paint
 
 
@@ -87,11 +87,13 @@ def test_half_and_twice_the_size_are_found(finder, rng):
     assert_found(finder.find(photograph(rng, truth)), truth, 0.8)
 
 
-def test_specks_do_not_count_however_sure_the_scorer_is(finder, rng, monkeypatch):
+def test_specks_do_not_count_however_sure_the_scorer_is(finder, monkeypatch):
     monkeypatch.setattr(scoring, "score", lambda features, _: np.ones(len(features)))
-    image = photograph(rng, [whole := ellipse((60, 60), (13, 13)), ellipse((120, 160), (3, 3))])
-    assert len(finder.find(image, threshold=0.2)) == 2
-    assert_found(finder.find(image), [whole])
+    discs = [ellipse(at, (r, r)) for at, r in [((20, 20), 9), ((0, 50), 3), ((40, 50), 2.2)]]
+    maps = draw_targets(labels := paint(discs, (60, 70)))
+    found = finder.candidates(maps[..., :1].copy(), maps)
+    for least, wanted in [(0.5, (labels == 1) | (labels == 2)), (0.2, labels > 0)]:
+        np.testing.assert_array_equal(found.choose(labels < 0, least)[0] > 0, wanted)
 
 
 def test_a_lower_threshold_only_adds(finder, rng):

@@ -40,7 +40,7 @@ class Contrast(NamedTuple):
     def apply(self, pixels: np.ndarray, exposure: Exposure) -> np.ndarray:
         """Return resized pixels as the network takes them."""
         # An empty field has only noise, which must not be stretched until it looks like objects.
-        spread = np.maximum(exposure.spread, exposure.noise * np.minimum(self.clarity / 2, 15))
+        spread = np.maximum(exposure.spread, exposure.noise * np.minimum(self.clarity / 2, 9))
         used = self.signs != 0
         flat = flatten(pixels[..., used], exposure.level[used])
         return squash(flat, (spread * self.signs)[used])
