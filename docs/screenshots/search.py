@@ -20,7 +20,7 @@ IMAGES = Path(__file__).parents[1] / "images"
 
 
 def save(widget, name):
-    QTest.qWait(800)
+    QTest.qWait(2000)
     widget.grab().save(str(IMAGES / f"search-{name}.png"))
 
 
@@ -45,6 +45,7 @@ def main(scratch):
     panel.tabs.setCurrentWidget(panel.tabs.comparison)
     save(panel, "compare")
     panel.tabs.setCurrentWidget(panel.tabs.duplicates)
+    panel.searches.wait()
     save(panel, "duplicates")
 
     viewer.theme = "dark"
@@ -58,7 +59,7 @@ def main(scratch):
     viewer.layers.clear()
     index_images(viewer, folder)
     viewer.add_image(np.rot90(data.astronaut()), name="astronaut")
-    find_similar(viewer, viewer.add_shapes([[(120, 330), (240, 450)]], face_color="transparent"))
+    find_similar(viewer, viewer.add_shapes([[(175, 305), (255, 385)]], face_color="transparent"))
     show_result(viewer, panel.tabs.results.cards[0].key)
     save(window, "inside")
 

@@ -310,6 +310,7 @@ class _CardPainter(QStyledItemDelegate):
                 painter.setClipRect(fitted)
                 painter.setPen(QPen(QColor("yellow"), 2))
                 painter.drawPolygon(corners.translated(QPointF(fitted.topLeft())))
+                painter.setClipping(False)
         if card.outline:
             painter.setPen(QPen(QColor(card.outline), 4))
             painter.drawRect(square.adjusted(1, 1, -1, -1))
