@@ -186,6 +186,10 @@ class Objects:
             raise ValueError(f"There is no object {id}.")
         return self._objects[id]
 
+    def get(self, id: int) -> Object | None:
+        """Return the object with an id, if there is one."""
+        return self._objects.get(id)
+
     @property
     def thresholds(self) -> Thresholds:
         """Which of the guesses are accepted."""

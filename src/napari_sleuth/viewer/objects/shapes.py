@@ -363,7 +363,7 @@ class ShapesView:
 
 
 def _latest(row: Row, table: Objects) -> Row:
-    now = table[row.each.id] if row.each.id in table else row.each
+    now = table.get(row.each.id) or row.each
     return row._replace(each=now) if now is not row.each and _same_shape(now, row.each) else row
 
 

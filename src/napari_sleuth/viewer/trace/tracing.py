@@ -169,7 +169,7 @@ class TraceTool(MouseTool):
         if self.target not in self.viewer.layers and self.image in self.viewer.layers:
             self.view = for_drawing(self.viewer, self.image, None)[1]
         table = self.view.objects
-        like = next((each for each in table if each.id == resumed), None)
+        like = table.get(resumed)
         traced = to_object(self.view, plane, contour, like, unfinished=interrupted)
         table.edit([traced], name="Trace")
         if interrupted:
