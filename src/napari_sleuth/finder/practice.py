@@ -102,9 +102,9 @@ def _lesson(page: Page, survey: Survey | None, classes: int) -> Lesson:
     # A wrong mark may look like an example, and must not then outweigh it.
     weights[page.wrong > 0, :DOWN] = 0.4
     weights[away < 1.6, RIM : DEPTH + 1] = 1.5
-    weights[away < 1.6, INSIDE] = 1
+    weights[away < 1.6, INSIDE] = 0.7
     weights[inside] = np.outer(1 + targets[inside, RIM], [1, 1, 1, 0.7, 0.7])
-    weights[inside, INSIDE] = 1.2  # little more than just outside, or outlines would swell
+    weights[inside, INSIDE] = 1.4  # with much more than just outside, outlines would swell
     if survey:
         weights[(away < RING) & (depth_of(page.examples + page.wrong == 0) >= RING)] /= 2
     kinds = np.r_[-1, page.classes][page.examples][..., None] == range(map_count(classes) - MAPS)
