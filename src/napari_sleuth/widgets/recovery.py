@@ -1,11 +1,13 @@
 """A line that offers back the work which was kept of a lone image."""
 
+from contextlib import suppress
 from datetime import datetime
 
 import napari
 from magicgui.widgets import Label
 from qtpy.QtCore import Qt, QTimer
 
+from ..images import Image
 from ..project.kept import Work
 from ..viewer.jobs import counted
 from ..viewer.project.recovery import offer, restore_work, shown_image
@@ -23,6 +25,7 @@ class KeptWork:
     def __init__(self, viewer: napari.Viewer, jobs: JobRunner) -> None:
         self._viewer, self._jobs = viewer, jobs
         self.work: Work | None = None
+        self._image: Image | None = None
         self._declined = Workspace.of(viewer).part(_Declined)
         self.text = Label()
         self.text.native.setWordWrap(True)
@@ -40,13 +43,15 @@ class KeptWork:
         self._soon()
 
     def _soon(self, *_: object) -> None:
+        with suppress(ValueError):  # a tool says why, if it is used on this view
+            if (image := shown_image(self._viewer)) is not self._image:
+                self._image = image
+                self.looking.cancel()
+                self._show(None)  # what was on offer is another image's
         self._settle.start()
 
     def _look(self) -> None:
-        try:
-            image = shown_image(self._viewer)
-        except ValueError:  # a tool says why, if it is used on this view
-            return
+        image = self._image
         self.looking.start(lambda _: offer(image), self._show)
 
     def _show(self, work: Work | None) -> None:

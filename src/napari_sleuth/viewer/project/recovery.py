@@ -40,6 +40,8 @@ def restore_work(viewer: ViewerModel, work: Work | None = None) -> Job:
     def find(progress: Progress) -> tuple[Work, Display | None]:
         if (found := work or offer(image)) is None:
             raise ValueError("No earlier work on this image was kept.")
+        if image is not None and found.key != of_pixels(image):
+            raise ValueError(f"That work is of {found.name}. Open that image first.")
         if image is not None or found.file is None:
             return found, None
         for each in open_images(found.file):
