@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from contextlib import suppress
-from functools import partial
 from typing import Any, TypeVar
 from weakref import WeakKeyDictionary, ref
 
@@ -34,7 +33,7 @@ class Workspace:
         # A Labels layer's own undo comes before the viewer's keys, and the user's bindings stay.
         for key, travel in ((UNDO_KEY, undo), (REDO_KEY, redo)):
             with suppress(ValueError):
-                viewer.bind_key(key, partial(_on_key, travel))
+                viewer.bind_key(key, lambda viewer, act=travel: _on_key(act, viewer))
 
     @staticmethod
     def of(viewer: ViewerModel) -> "Workspace":
