@@ -45,7 +45,7 @@ def in_new_process(function, *arguments):
 def duration(seconds):
     if seconds >= 0.9995:
         return f"{seconds:,.1f} s"
-    return f"{1e3 * seconds:.{3 if seconds >= 0.1 else 2}g} ms"
+    return f"{1e3 * seconds:.{3 if seconds >= 0.0995 else 2}g} ms"
 
 
 class Table:
