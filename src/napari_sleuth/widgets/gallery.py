@@ -284,6 +284,19 @@ class Gallery(QListView):
         self.verticalScrollBar().setSingleStep(24)
 
 
+def draw_thumbnail(painter: QPainter, square: QRect, index: QModelIndex) -> QRect | None:
+    """Draw an item's thumbnail in a grey square, and return where. None if it has not loaded."""
+    painter.fillRect(square, QColor(128, 128, 128, 40))
+    if (image := index.data(Qt.ItemDataRole.DecorationRole)) is None:
+        return None
+    fitted = QRect(square)
+    fitted.setSize(image.size().scaled(square.size(), Qt.AspectRatioMode.KeepAspectRatio))
+    fitted.moveCenter(square.center())
+    painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform)
+    painter.drawImage(fitted, image)
+    return fitted
+
+
 class _CardPainter(QStyledItemDelegate):
     def sizeHint(self, option: QStyleOptionViewItem, index: QModelIndex) -> QSize:
         return self.parent().gridSize()
@@ -296,21 +309,15 @@ class _CardPainter(QStyledItemDelegate):
         selected = option.state & QStyle.StateFlag.State_Selected
         if selected:
             painter.fillRect(option.rect, QColor(SELECTED).darker(130))
-        painter.fillRect(square, QColor(128, 128, 128, 40))
-        if (image := index.data(Qt.ItemDataRole.DecorationRole)) is not None:
-            fitted = QRect(square)
-            fitted.setSize(image.size().scaled(square.size(), Qt.AspectRatioMode.KeepAspectRatio))
-            fitted.moveCenter(square.center())
-            painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform)
-            painter.drawImage(fitted, image)
-            if card.frame:
-                width, height = fitted.width(), fitted.height()
-                corners = QPolygonF([QPointF(x * width, y * height) for y, x in card.frame])
-                painter.setRenderHint(QPainter.RenderHint.Antialiasing)
-                painter.setClipRect(fitted)
-                painter.setPen(QPen(QColor("yellow"), 2))
-                painter.drawPolygon(corners.translated(QPointF(fitted.topLeft())))
-                painter.setClipping(False)
+        fitted = draw_thumbnail(painter, square, index)
+        if fitted is not None and card.frame:
+            width, height = fitted.width(), fitted.height()
+            corners = QPolygonF([QPointF(x * width, y * height) for y, x in card.frame])
+            painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+            painter.setClipRect(fitted)
+            painter.setPen(QPen(QColor("yellow"), 2))
+            painter.drawPolygon(corners.translated(QPointF(fitted.topLeft())))
+            painter.setClipping(False)
         if card.outline:
             painter.setPen(QPen(QColor(card.outline), 4))
             painter.drawRect(square.adjusted(1, 1, -1, -1))

@@ -10,7 +10,7 @@ from qtpy.QtWidgets import QListView, QStyle, QStyledItemDelegate, QStyleOptionV
 from ...images import thumbnail
 from ...project import Project
 from ...project.counting import Tally
-from ..gallery import BAD, GOOD, NEUTRAL, SELECTED, Card, GalleryModel
+from ..gallery import BAD, GOOD, NEUTRAL, SELECTED, Card, GalleryModel, draw_thumbnail
 
 SIDE, MARGIN = 34, 2
 COLOURS = {"found": SELECTED, "reviewed": GOOD, "missing": BAD}
@@ -83,14 +83,7 @@ class _RowPainter(QStyledItemDelegate):
         painter.save()
         if selected:
             painter.fillRect(option.rect, QColor(SELECTED).darker(150))
-        square = QRect(area.topLeft(), QSize(SIDE, SIDE))
-        painter.fillRect(square, QColor(128, 128, 128, 40))
-        if (image := index.data(Qt.ItemDataRole.DecorationRole)) is not None:
-            fitted = QRect(square)
-            fitted.setSize(image.size().scaled(square.size(), Qt.AspectRatioMode.KeepAspectRatio))
-            fitted.moveCenter(square.center())
-            painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform)
-            painter.drawImage(fitted, image)
+        draw_thumbnail(painter, QRect(area.topLeft(), QSize(SIDE, SIDE)), index)
 
         tally = view.tally(name)
         state = tally.state if tally else "unreadable"
