@@ -4,48 +4,13 @@ A band is (lines, steps, 2) positions. Each line runs from inside to outside in 
 takes one step of each line, so a closed one goes round exactly once and cannot collapse.
 """
 
-from typing import NamedTuple, Self
-
-import cv2
 import numpy as np
 import shapely
 from numba import njit
 from scipy import ndimage
 
 STEPS = 48
-NEAREST, FARTHEST = 0.2, 1.8  # where rays start and end, in radii of their ellipse
 LARGEST_JUMP = 6  # steps between one line and the next
-
-
-class Ellipse(NamedTuple):
-    """A guess at an object: its centre, and the matrix that maps the unit circle onto it."""
-
-    centre: np.ndarray
-    axes: np.ndarray
-
-    @classmethod
-    def in_box(cls, box: np.ndarray) -> Self:
-        """Return the ellipse in a (top, left, bottom, right) box."""
-        return cls((box[:2] + box[2:] - 1) / 2, np.diag(box[2:] - box[:2]) / 2)
-
-    @classmethod
-    def like(cls, vertices: np.ndarray) -> Self:
-        """Return the ellipse with the centroid and second moments of a polygon."""
-        origin = vertices.mean(axis=0)
-        m = cv2.moments((vertices - origin).astype(np.float32))
-        area = max(m["m00"], 1e-6)
-        spread = np.array([(m["mu20"], m["mu11"]), (m["mu11"], m["mu02"])]) / area
-        variances, directions = np.linalg.eigh(spread)
-        axes = directions * 2 * np.sqrt(variances.clip(0.25)) @ directions.T
-        return cls(origin + np.array([m["m10"], m["m01"]]) / area, axes)
-
-
-def rays(ellipse: Ellipse) -> np.ndarray:
-    """Return the band of rays from the centre of an ellipse."""
-    count = int(np.clip(1.5 * np.trace(ellipse.axes), 40, 240))
-    angles = np.linspace(0, 2 * np.pi, count, endpoint=False)
-    directions = np.column_stack([np.sin(angles), np.cos(angles)]) @ ellipse.axes
-    return ellipse.centre + np.linspace(NEAREST, FARTHEST, STEPS)[:, None] * directions[:, None]
 
 
 def normals(line: np.ndarray, closed: bool, reach: float) -> np.ndarray:
