@@ -1,6 +1,7 @@
 """Every item's class, from a few examples of each."""
 
 import numpy as np
+from scipy.special import softmax
 
 from .embedding import Embedding, diffuse
 
@@ -34,11 +35,11 @@ def class_probabilities(
     sharpness = _calibrated(left_out / (scores.std() + 1e-12), targets)
     scores = spread(scores)
     for _ in range(ROUNDS):
-        members = _softmax(SHARPNESS * scores / scores.std())
+        members = softmax(SHARPNESS * scores / scores.std(), 1)
         members[examples] = targets
         refitted = _discriminants(embedding, gains, members)
         scores = spread(refitted * (scores.std() / (refitted.std() + 1e-12)))
-    probabilities = _softmax(sharpness * scores / scores.std())
+    probabilities = softmax(sharpness * scores / scores.std(), 1)
     probabilities[examples] = targets
     return probabilities, weights
 
@@ -81,7 +82,7 @@ def _ridge(
 def _calibrated(scores: np.ndarray, targets: np.ndarray) -> float:
     """Return the factor that turns scores into the best probabilities, as Platt (1999) fits it."""
     softened = (targets * len(targets) + 1 / targets.shape[1]) / (len(targets) + 1)
-    return max(SHARPNESSES, key=lambda x: np.sum(softened * np.log(_softmax(x * scores) + 1e-9)))
+    return max(SHARPNESSES, key=lambda x: np.sum(softened * np.log(softmax(x * scores, 1) + 1e-9)))
 
 
 def _discriminants(embedding: Embedding, gains: np.ndarray, members: np.ndarray) -> np.ndarray:
@@ -94,8 +95,3 @@ def _discriminants(embedding: Embedding, gains: np.ndarray, members: np.ndarray)
     scores = embedding.points @ (gains[:, None] * axes) - np.sum(means.T * axes, 0) / 2
     scores += PRIOR * np.log(sizes)
     return scores - scores.mean(1, keepdims=True)
-
-
-def _softmax(scores: np.ndarray) -> np.ndarray:
-    powers = np.exp(scores - scores.max(1, keepdims=True))
-    return powers / powers.sum(1, keepdims=True)
