@@ -112,7 +112,8 @@ def test_a_cluster_gives_the_same_index_though_a_worker_is_killed(photos, tmp_pa
         victims = list(client.run(os.getpid).values())[:1]
 
         def kill_one(stage, done, total):
-            if done == 2 and victims:
+            # Listing is local. A kill then would leave one core, for which joblib uses no cluster.
+            if stage == "Sampling the collection" and done == 2 and victims:
                 os.kill(victims.pop(), getattr(signal, "SIGKILL", signal.SIGTERM))
 
         with joblib.parallel_config(backend="dask"):
