@@ -12,11 +12,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 from threadpoolctl import threadpool_info, threadpool_limits
 
+import napari_sleuth as sleuth
 from napari_sleuth import Cancelled
 from napari_sleuth.files import atomic_write, write_csv
 from napari_sleuth.images import intensity_range, tiles, to_unit
 from napari_sleuth.images.blocks import BlockCache
 from napari_sleuth.parallel import parallel_map
+from napari_sleuth.widgets.docks import open_panel
 from napari_sleuth.widgets.jobs import JobRunner
 
 
@@ -131,3 +133,22 @@ def test_jobs_deliver_results_show_errors_and_drop_cancelled_work(qtbot):
     with pytest.raises(Cancelled):
         jobs.wait()
     assert results == ["new"]
+
+
+@pytest.mark.parametrize("name", ["Trace", "Project", "Detect", "Search"])
+def test_the_console_goes_on_after_a_panel_is_deleted(name, make_napari_viewer, qtbot):
+    viewer = make_napari_viewer()
+    image = viewer.add_image(np.eye(64))
+    square = np.array([(0, 0), (0, 9), (9, 9), (9, 0)])
+    shapes = viewer.add_shapes([square], shape_type="polygon")
+    sleuth.mark_objects(viewer, "wrong", [1], shapes)
+    panel = open_panel(viewer, name)  # held, so that its slots outlive its widgets
+    widget = getattr(panel, "native", panel)
+    viewer.window.remove_dock_widget(widget)
+    with qtbot.waitSignal(widget.destroyed):
+        widget.deleteLater()
+    sleuth.undo(viewer)
+    shapes.add_polygons([square + 20])
+    image.scale = (2, 2)
+    viewer.add_image(np.eye(8))
+    assert shapes.nshapes == 2

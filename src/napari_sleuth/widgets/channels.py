@@ -14,6 +14,7 @@ from ..images.units import PIXEL
 from ..viewer.images.settings import choose_channels, set_pixel_size
 from ..viewer.planes import Plane
 from .controls import column, field
+from .docks import connect_while_open
 
 UNITS = ("nm", "µm", "mm", "cm")
 BOXES_A_ROW = 3
@@ -57,13 +58,13 @@ class ImageSettings:
         self._channel_row = field("Channels", holder)
         self._size_row = field("Pixel size", self.size, self.unit)
         self.widget = column(self._channel_row, self._size_row)
-        for event in (
+        events = (
             viewer.dims.events.point,
             viewer.layers.events.inserted,
             viewer.layers.events.removed,
-        ):
-            event.connect(self.refresh)
-        self.widget.native.destroyed.connect(self._disconnect)
+        )
+        connect_while_open(self.widget.native, [(event, self.refresh) for event in events])
+        self._follow = connect_while_open(self.widget.native)
         self.refresh()
 
     def refresh(self, *_: object) -> None:
@@ -98,17 +99,10 @@ class ImageSettings:
             return None
 
     def _watch(self, layer: ImageLayer | None) -> None:
-        for name in ("metadata", "scale", "units", "data") if layer is not self._watched else ():
-            if self._watched is not None:
-                self._watched.events[name].disconnect(self.refresh)
-            if layer is not None:
-                layer.events[name].connect(self.refresh)
-        self._watched = layer
-
-    def _disconnect(self, *_: object) -> None:
-        self._watch(None)
-        self._viewer.dims.events.disconnect(self.refresh)
-        self._viewer.layers.events.disconnect(self.refresh)
+        if layer is not self._watched:
+            self._watched = layer
+            names = () if layer is None else ("metadata", "scale", "units", "data")
+            self._follow((layer.events[name], self.refresh) for name in names)
 
     def _show_channels(self, names: tuple[str, ...], chosen: tuple[str, ...]) -> None:
         if names != tuple(box.name for box in self.boxes):

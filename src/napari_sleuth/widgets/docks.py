@@ -19,6 +19,8 @@ from .jobs import JobRunner, call_when_destroyed
 TITLE_END = " (Sleuth)"
 WIDTH = 300
 
+Links = Iterable[tuple[Any, Any]]
+
 
 def open_panel(viewer: napari.Viewer, name: str) -> Any:
     """Return the plugin's panel of that name, opened and in front."""
@@ -45,13 +47,23 @@ def furnish(panel: QWidget, body: QWidget, *jobs: JobRunner) -> None:
     shapes_compiled()
 
 
-def connect_while_open(panel: QWidget, links: Iterable[tuple[Any, Any]]) -> None:
-    """Connect slots to signals that outlive a panel, and disconnect them when it goes."""
+def connect_while_open(panel: QWidget, links: Links = ()) -> Callable[[Links], None]:
+    """Connect slots to signals that outlive a panel, and disconnect them when it goes.
+
+    The function that is returned puts other links in their place.
+    """
     releases: list[Callable[[], None]] = []
-    for signal, slot in links:
-        signal.connect(slot)
-        releases.append(partial(signal.disconnect, slot))
+
+    def reconnect(links: Links) -> None:
+        while releases:
+            releases.pop()()
+        for signal, slot in links:
+            signal.connect(slot)
+            releases.append(partial(signal.disconnect, slot))
+
+    reconnect(links)
     call_when_destroyed(panel, releases)
+    return reconnect
 
 
 def show_messages(panel: QWidget, viewer: napari.Viewer, jobs: JobRunner) -> None:

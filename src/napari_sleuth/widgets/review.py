@@ -67,15 +67,14 @@ class ReviewControls:
         self.size.valueChanged.connect(self._on_slider)
         links = [(self._workspace.history.changed, self._show), (self._classes.changed, self._show)]
         connect_while_open(self.widget.native, links)
+        self._follow = connect_while_open(self.widget.native)
         self._show()
 
     def show(self, table: Objects | None) -> None:
         """Work on another table, or on none."""
-        for each, act in ((self._table, "disconnect"), (table, "connect")):
-            if each is not None:
-                for signal in (each.changed, each.thresholds_changed, each.selection_changed):
-                    getattr(signal, act)(self._show)
         self._table = table
+        names = () if table is None else ("changed", "thresholds_changed", "selection_changed")
+        self._follow((getattr(table, name), self._show) for name in names)
         self._show()
 
     def _class_choices(self) -> list[tuple[str, str]]:

@@ -14,6 +14,7 @@ from ...viewer.trace.tool import MouseTool
 from ...viewer.trace.tracing import TraceTool
 from ...viewer.window import main_thread_caller
 from ...viewer.world import camera
+from ..docks import connect_while_open
 from ..jobs import JobRunner
 
 SETTLE_MS = 150
@@ -33,13 +34,13 @@ class CostView:
         self._layer: Image | None = None
         self._settle = QTimer(self.jobs, singleShot=True, interval=SETTLE_MS)
         self._settle.timeout.connect(self._ask)
+        self._follow = connect_while_open(self.jobs)
 
     def follow(self, tool: MouseTool) -> None:
         """Show the costs of a tool for as long as it is on."""
         if isinstance(tool, TraceTool) and tool is not self._tool:
             self._tool = tool
-            tool.anchors_changed.connect(self._refresh)
-            tool.stopped.connect(self._on_stopped)
+            self._follow([(tool.anchors_changed, self._refresh), (tool.stopped, self._on_stopped)])
             for name in ("center", "zoom"):
                 tool.listen(camera(tool.viewer).events[name], lambda _: self._refresh())
             self._refresh()
