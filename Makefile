@@ -4,6 +4,7 @@ PYTHON ?= python3
 VENV ?= .venv
 QT ?= pyqt6
 NAPARI ?= napari
+JOBS ?= 2
 BIN := $(VENV)/bin
 
 # Xvfb is for Linux; macOS always has a display.
@@ -23,7 +24,7 @@ demo: $(VENV)/.installed
 # ImageJ reads our ROIs in the tests, and writes some for us.
 test: $(VENV)/.installed
 	@sh .ci/system-packages $(PYTHON) "libij-java default-jdk-headless"
-	$(XVFB) $(BIN)/python -m pytest $(ARGS)
+	$(XVFB) $(BIN)/python -m pytest --numprocesses $(JOBS) --dist loadfile $(ARGS)
 
 # pip, unlike uv, follows the user's own settings to a CPU build of torch.
 test-deep: $(VENV)/.installed
