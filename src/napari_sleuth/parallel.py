@@ -3,7 +3,7 @@
 import sys
 import warnings
 from collections import deque
-from collections.abc import Callable, Generator, Iterable, Iterator, Sized
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence, Sized
 from concurrent import futures
 from contextlib import ExitStack, closing, contextmanager
 from functools import cache, lru_cache, partial
@@ -37,8 +37,7 @@ def parallel_map(
     Each task keeps to one core.
     """
     total = len(items) if isinstance(items, Sized) else 0
-    backend, _ = joblib.parallel.get_active_backend(prefer="threads")
-    if not isinstance(backend, joblib.parallel.ThreadingBackend):
+    if _has_cluster():
         results = _on_cluster(function, items)
     elif total == 1 or getattr(_thread, "cores_are_busy", False):
         results = (function(item) for item in items)
@@ -46,6 +45,20 @@ def parallel_map(
         results = _in_threads(function, items, total)
     with one_blas_thread(), closing(results):
         yield from track(results, stage, progress, total)
+
+
+def on_spare_cores(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+    """Return ``function(item)`` for a few quick items, which are not worth starting threads for.
+
+    This thread does whichever no other core has begun, so it never waits for a busy one to start.
+    """
+    if _cores() == 1 or getattr(_thread, "cores_are_busy", False) or _has_cluster():
+        return [function(item) for item in items]
+    with one_blas_thread():
+        offers = [_helpers().submit(function, item) for item in items[1:]]
+        results = [function(item) for item in items[:1]]
+        own = {x: function(item) for x, item in zip(offers, items[1:], strict=True) if x.cancel()}
+        return results + [own[x] if x in own else x.result() for x in offers]
 
 
 @contextmanager
@@ -100,6 +113,16 @@ def _on_cluster(
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", category=UserWarning, module="joblib")
             results.close()
+
+
+def _has_cluster() -> bool:
+    backend, _ = joblib.parallel.get_active_backend(prefer="threads")
+    return not isinstance(backend, joblib.parallel.ThreadingBackend)
+
+
+@cache
+def _helpers() -> futures.ThreadPoolExecutor:
+    return futures.ThreadPoolExecutor(_cores() - 1, "spare core")
 
 
 @cache

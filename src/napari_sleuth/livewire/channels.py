@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 from scipy import ndimage
 
-from ..images import Pixels, intensity_range, to_unit
+from ..images import IntensityRange, Pixels, intensity_range, to_unit
 
 REACH = 256
 STRETCH = 96  # points of a line whose surroundings are read at once
@@ -54,8 +54,8 @@ class Channels:
         low, high = np.array(intensity_range(pixels[::step, ::step], per_channel=True))
         varied = high > low
         spans = high - low
-        jumps = np.abs(np.diff(to_unit(pixels[:: 4 * step], (low, high)), axis=1, prepend=np.nan))
-        jumps = jumps[:, min(1, jumps.shape[1] - 1) :].reshape(-1, len(spans)).T
+        lines = _to_planes(pixels[:: 4 * step], (low, high), clip=True)
+        jumps = np.abs(np.diff(lines, axis=2)).reshape(len(spans), -1)
         noise = np.array([_noise(channel) for channel in jumps])
         if varied.any():
             damping = np.maximum(LEAST_SPAN_IN_NOISE * noise, 1)
@@ -82,9 +82,7 @@ class Channels:
         top, left, height, width = int(top), int(left), int(height), int(width)
         rows = slice(max(top, 0), min(top + height, self.shape[0]))
         columns = slice(max(left, 0), min(left + width, self.shape[1]))
-        # NumPy is far faster along whole planes than across a short last axis.
-        planar = np.atleast_3d(self._image[rows, columns]).transpose(2, 0, 1).copy()
-        planes = to_unit(planar.transpose(1, 2, 0), self._limits, clip=False).transpose(2, 0, 1)
+        planes = _to_planes(np.atleast_3d(self._image[rows, columns]), self._limits, clip=False)
         if not (planes.min() > -1 and planes.max() < 2):
             planes = np.array([_mend(plane) for plane in planes])
         if self._mixing is not None:
@@ -117,6 +115,12 @@ def blur(planes: np.ndarray, sigma: float, radius: int) -> np.ndarray:
     for plane, out in zip(planes, blurred, strict=True):
         cv2.sepFilter2D(plane, -1, kernel, kernel, dst=out, borderType=cv2.BORDER_REPLICATE)
     return blurred
+
+
+def _to_planes(pixels: np.ndarray, limits: IntensityRange, clip: bool) -> np.ndarray:
+    """NumPy is far faster along whole planes than across a short last axis."""
+    planar = pixels.transpose(2, 0, 1).copy()
+    return to_unit(planar.transpose(1, 2, 0), limits, clip=clip).transpose(2, 0, 1)
 
 
 def _noise(jumps: np.ndarray) -> float:

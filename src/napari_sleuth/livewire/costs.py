@@ -76,7 +76,8 @@ class AdaptiveCosts:
 
         if self._anchor_colour is not None:
             _reward_likeness(score, strength, broad, colours, self._anchor_colour.ravel(), distance)
-        self._penalise_retracing(score, top, left)
+        if len(self._traced):
+            self._penalise_retracing(score, top, left)
         # Noise must not bend the wire where there is no edge.
         np.putmask(score, broad < 2.2 * faintest(self._channels), 100 * WORST)
         # Without training a link is as good as its opposite.
@@ -87,7 +88,8 @@ class AdaptiveCosts:
         if self._training is not None:
             scores[4:] = scores[:4]
             self._training.adjust(scores, wide, distance)
-        if border:
+        last = np.subtract(self._channels.shape, TILE)
+        if border and not (0 < top < last[0] and 0 < left < last[1]):
             self._reward_border(scores, top, left)
         clarity = broad * (CLARITY_STEPS / max(self._channels.noise, 1e-6))
         self._clarity[top, left] = np.minimum(clarity, 255).astype(np.uint8)

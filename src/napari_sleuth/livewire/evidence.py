@@ -58,7 +58,7 @@ def gather(
         ridges, broad = _ridges(planes if feature == "bright ridge" else -planes, floor)
         score, fine, coarse = _score_ridges(ridges, margin, floor)
         coarse = np.array([crop(broad, margin), *coarse[1:]])
-    _, axial, diagonal = fine + coarse
+    axial, diagonal = fine[1:] + coarse[1:]
     return Evidence(score, axial, diagonal, fine[0], coarse[0], crop(colours, margin))
 
 

@@ -75,13 +75,14 @@ class PathSearch:
 
     def path_to(self, target: tuple[int, int], progress: Progress = silent) -> np.ndarray:
         """Return the (n, 2) pixels of a cheapest path. If cancelled, the search loses nothing."""
+        is_far = np.abs(np.subtract(target, self._seed)).max() > 2 * TILE
         while (outcome := self._expand(self._node(target))) != _ARRIVED:
             if outcome == _QUEUE_FULL:
                 self._buckets = np.hstack([self._buckets, self._buckets])
             elif outcome != _PAUSED:
                 slot, row, column = np.unravel_index(outcome, self._neighbours.shape)
                 self._load(*(self._corners[slot] // TILE + (row - 1, column - 1)).tolist())
-                if np.abs(np.subtract(target, self._seed)).max() > 2 * TILE:
+                if is_far:
                     self._forecast_around(len(self._slots))
             progress("Searching", 0, 0)
         keys = self._keys.ravel()

@@ -32,7 +32,7 @@ def smoothed(line: np.ndarray, sigma: float) -> np.ndarray:
     chord = line[0] + np.arange(count)[:, None] / max(count - 1, 1) * (line[-1] - line[0])
     bulge = line - chord
     bulge = np.concatenate([bulge, -bulge[-2:0:-1]]).take(
-        range(-margin, count + margin), 0, mode="wrap"
+        np.arange(-margin, count + margin), 0, mode="wrap"
     )
     once = along(bulge, sigma)
     # A Gaussian shrinks curves. Tukey's twicing puts back the smooth part of what it took.

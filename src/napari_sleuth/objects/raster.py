@@ -46,8 +46,7 @@ def covered(geometries: Sequence[Geometry] | np.ndarray, window: Window) -> Runs
     rings, of_part = shapely.get_rings(parts, return_index=True)
     points, of_ring = shapely.get_coordinates(rings, return_index=True)
     owners = np.flatnonzero(closed)[owners][of_part][of_ring]
-    firsts = np.searchsorted(owners, np.arange(len(shapes) + 1))
-    found = [_scan(points - _NUDGE, of_ring, firsts, limits)]
+    found = [_scan(points - _NUDGE, of_ring, owners, limits)]
     for index in np.flatnonzero(~closed & ~shapely.is_empty(shapes)):
         lines = map(shapely.get_coordinates, shapely.get_parts(shapes[index]))
         pixels = np.unique(np.concatenate([*map(digital_line, lines)]), axis=0)
@@ -156,33 +155,46 @@ def _trace(patches: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return np.array(corners).reshape(-1, 3), np.array(starts).reshape(-1, 2)
 
 
-@numba.njit(cache=True, nogil=True)
 def _scan(
-    points: np.ndarray, of_ring: np.ndarray, firsts: np.ndarray, limits: np.ndarray
+    points: np.ndarray, of_ring: np.ndarray, owners: np.ndarray, limits: np.ndarray
 ) -> np.ndarray:
     """Return (owner, row, start, stop) for each run between two crossings of a row by an edge."""
     (top, bottom), (left, right) = limits
-    rows = np.minimum(np.maximum(np.ceil(points[:, 0]), top), bottom).astype(np.int64)
-    steps = np.abs(rows[1:] - rows[:-1]) * (of_ring[1:] == of_ring[:-1])
-    width, keys = right - left + 1, np.empty(steps.sum(), np.int64)
-    runs, count = np.empty((len(keys) // 2, 4), np.int64), 0
-    for owner in range(len(firsts) - 1):
-        used = 0
-        for i in range(firsts[owner], firsts[owner + 1] - 1):
-            # Always from the upper end, so that both neighbours of an edge find the same crossing.
-            a, b = (i, i + 1) if rows[i] < rows[i + 1] else (i + 1, i)
-            for row in range(rows[a], rows[a] + steps[i]):
-                along = (row - points[a, 0]) / (points[b, 0] - points[a, 0])
-                column = np.ceil(points[a, 1] + along * (points[b, 1] - points[a, 1]))
-                keys[used] = (row - top) * width + int(min(max(column, left), right)) - left
-                used += 1
-        keys[:used].sort()
-        for k in range(0, used, 2):
-            if keys[k] < keys[k + 1]:
-                row, start = divmod(keys[k], width)
-                runs[count] = owner, row + top, start + left, keys[k + 1] % width + left
-                count += 1
-    return runs[:count]
+    rows = np.ceil(points[:, 0]).clip(top, bottom).astype(np.int64)
+    steps = np.abs(np.diff(rows)) * (np.diff(of_ring) == 0)
+    # A crossing is one number, which sorts by its owner, then its row, then its column.
+    keys, row_bits = np.empty(steps.sum(), np.int64), int(bottom - top).bit_length()
+    column_bits = int(right - left).bit_length()
+    lines = (owners << row_bits) + rows - top
+    _cross(points, rows, steps, lines, column_bits, left, right, keys)
+    keys.sort()
+    starts, stops = keys[0::2], keys[1::2]
+    starts, stops = starts[kept := starts < stops], stops[kept]
+    lines, last = starts >> column_bits, (1 << column_bits) - 1
+    runs = lines >> row_bits, lines & (1 << row_bits) - 1, starts & last, stops & last
+    return np.column_stack(runs) + np.array([0, top, left, left])
+
+
+@numba.njit(cache=True, nogil=True)
+def _cross(
+    points: np.ndarray,
+    rows: np.ndarray,
+    steps: np.ndarray,
+    lines: np.ndarray,
+    column_bits: int,
+    left: int,
+    right: int,
+    keys: np.ndarray,
+) -> None:
+    used = 0
+    for i in range(len(steps)):
+        # Always from the upper end, so that both neighbours of an edge find the same crossing.
+        a, b = (i, i + 1) if rows[i] < rows[i + 1] else (i + 1, i)
+        for step in range(steps[i]):
+            along = (rows[a] + step - points[a, 0]) / (points[b, 0] - points[a, 0])
+            column = np.ceil(points[a, 1] + along * (points[b, 1] - points[a, 1]))
+            keys[used] = (lines[a] + step << column_bits) + int(min(max(column, left), right)) - left
+            used += 1
 
 
 @numba.njit(cache=True, nogil=True)

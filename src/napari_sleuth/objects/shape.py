@@ -10,21 +10,28 @@ COLUMNS = ("perimeter", "major_axis", "minor_axis", "solidity")
 
 def shape_measures(pixels: Runs, pixel_size: tuple[float, float]) -> np.ndarray:
     """Return the `COLUMNS` of each object, or NaN if it covers no pixel."""
-    return _measure(pixels.runs, pixels.starts, float(pixel_size[0]), float(pixel_size[1]))
+    sizes = np.diff(pixels.starts)
+    firsts, runs = pixels.starts[:-1][sizes > 0], pixels.runs
+    corners = np.minimum.reduceat(runs[:, [0, 1, 1]], firsts)
+    table = np.full((len(sizes), len(COLUMNS)), np.nan)
+    runs = np.subtract(runs, np.repeat(corners, sizes[sizes > 0], axis=0), order="C")
+    _measure(runs, pixels.starts, float(pixel_size[0]), float(pixel_size[1]), table)
+    return table
 
 
 @numba.njit(cache=True, nogil=True)
-def _measure(runs: np.ndarray, starts: np.ndarray, height: float, width: float) -> np.ndarray:
-    table = np.full((len(starts) - 1, 4), np.nan)
+def _measure(
+    runs: np.ndarray, starts: np.ndarray, height: float, width: float, table: np.ndarray
+) -> None:
+    """Each object's runs count from its own top left corner."""
     for index in range(len(table)):
-        own = runs[starts[index] : starts[index + 1]].copy()
-        if len(own):
-            own[:, 0] -= own[0, 0]
-            own[:, 1:] -= own[:, 1].min()
-            table[index, 0] = _perimeter(own, height, width)
+        own, area, columns = runs[starts[index] : starts[index + 1]], 0, 0
+        for i in range(len(own)):
+            area, columns = area + own[i, 2] - own[i, 1], max(columns, own[i, 2])
+        if area:
+            table[index, 0] = _perimeter(own, columns + 2, height, width)
             table[index, 1], table[index, 2] = _axes(own, height, width)
-            table[index, 3] = (own[:, 2] - own[:, 1]).sum() / _hull_pixels(own)
-    return table
+            table[index, 3] = area / _hull_pixels(own)
 
 
 @numba.njit(cache=True, nogil=True)
@@ -43,13 +50,13 @@ def _axes(runs: np.ndarray, height: float, width: float) -> tuple[float, float]:
 
 
 @numba.njit(cache=True, nogil=True)
-def _perimeter(runs: np.ndarray, height: float, width: float) -> float:
+def _perimeter(runs: np.ndarray, columns: int, height: float, width: float) -> float:
     """Return the length of the line through the centres of the border's pixels.
 
     Each adds a step that its neighbours on the border decide (Benkrid and Crookes, 2000). Only
     three rows are held at a time, as an object may be as large as a slide.
     """
-    columns, diagonal, total, used = runs[:, 2].max() + 2, np.hypot(height, width), 0.0, 0
+    diagonal, total, used = np.hypot(height, width), 0.0, 0
     mask, border = np.zeros((3, columns), np.uint8), np.zeros((3, columns), np.uint8)
     for row in range(runs[-1, 0] + 3):
         up, here, down = (row + 1) % 3, (row + 2) % 3, row % 3

@@ -70,25 +70,34 @@ def suppress(
     return order[kept]
 
 
-@numba.njit(cache=True, nogil=True)
 def _survivors(boxes: np.ndarray, overlap: float) -> np.ndarray:
     """Suppress greedily. Kept boxes are filed in a grid, so the time is linear in their number."""
-    heights, widths = boxes[:, 2] - boxes[:, 0], boxes[:, 3] - boxes[:, 1]
-    tops, lefts = boxes[:, 0] - boxes[:, 0].min(), boxes[:, 1] - boxes[:, 1].min()
-    pitch = max(heights.max(), widths.max(), max(tops.max(), lefts.max()) / np.sqrt(len(boxes)), 1)
-    newest = np.full((int(tops.max() / pitch) + 3, int(lefts.max() / pitch) + 3), -1)
+    size, corners = sizes(boxes), boxes[:, :2] - boxes[:, :2].min(0)
+    pitch = max(size.max(), corners.max() / np.sqrt(len(boxes)), 1)
+    cells = (corners / pitch).astype(np.int64) + 1
+    kept, grid = np.ones(len(boxes), bool), np.full(cells.max(0) + 2, -1, np.int64)
+    _sweep(boxes, size.prod(1), cells, float(overlap), grid, kept)
+    return kept
+
+
+@numba.njit(cache=True, nogil=True)
+def _sweep(
+    boxes: np.ndarray,
+    areas: np.ndarray,
+    cells: np.ndarray,
+    overlap: float,
+    newest: np.ndarray,
+    kept: np.ndarray,
+) -> None:
     older = np.empty(len(boxes), np.int64)
-    kept = np.ones(len(boxes), np.bool_)
     for i in range(len(boxes)):
-        row, column = int(tops[i] / pitch) + 1, int(lefts[i] / pitch) + 1
+        row, column = cells[i, 0], cells[i, 1]
         for near in range(9):
             j = newest[row - 1 + near // 3, column - 1 + near % 3]
             while j >= 0 and kept[i]:
                 height = min(boxes[i, 2], boxes[j, 2]) - max(boxes[i, 0], boxes[j, 0])
                 width = min(boxes[i, 3], boxes[j, 3]) - max(boxes[i, 1], boxes[j, 1])
-                smaller = min(heights[i] * widths[i], heights[j] * widths[j])
-                kept[i] = max(height, 0) * max(width, 0) <= overlap * smaller
+                kept[i] = max(height, 0) * max(width, 0) <= overlap * min(areas[i], areas[j])
                 j = older[j]
         if kept[i]:
             older[i], newest[row, column] = newest[row, column], i
-    return kept

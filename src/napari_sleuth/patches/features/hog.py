@@ -90,9 +90,10 @@ def _histograms(planes: np.ndarray, cell: int) -> np.ndarray:
     _, height, width = planes.shape
     rows, columns, bins = height // cell, width // cell, 2 * DIRECTIONS
     inner = max(min(width - 2, columns * cell - 1), 0)
-    position = (np.arange(1, inner + 1) + 0.5) / cell + 0.5
-    first_bin = (np.floor(position) * bins).astype(np.uint32)
-    share = (position - np.floor(position)).astype(np.float32)
+    first_bin, share = np.empty(inner, np.uint32), np.empty(inner, np.float32)
+    for x in range(inner):
+        column = (x + 1.5) / cell + 0.5
+        first_bin[x], share[x] = int(column) * bins, column - int(column)
     down, right = np.empty(inner, np.float32), np.empty(inner, np.float32)
     direction, magnitude = np.empty(inner, np.uint32), np.empty(inner, np.float32)
     votes = np.empty((columns + 2) * bins, np.float32)
@@ -121,17 +122,20 @@ def _normalise(histograms: np.ndarray, features: np.ndarray) -> np.ndarray:
     rows, columns = histograms.shape[0] - 2, histograms.shape[1] - 2
     if features.size == 0:
         return features
-    energy = np.empty((rows + 2, columns + 2), np.float32)
-    for y in range(1, rows + 1):
-        for x in range(1, columns + 1):
-            total = np.float32(0)
+    energy = np.empty((rows, columns), np.float32)
+    for y in range(rows):
+        for x in range(columns):
+            bins, total = histograms[y + 1, x + 1], np.float32(0)
             for k in range(DIRECTIONS):
-                total += (histograms[y, x, k] + histograms[y, x, k + DIRECTIONS]) ** 2
+                total += (bins[k] + bins[k + DIRECTIONS]) ** 2
             energy[y, x] = total
-    energy[0], energy[-1] = energy[1], energy[-2]
-    energy[:, 0], energy[:, -1] = energy[:, 1], energy[:, -2]
-    blocks = energy[:-1, :-1] + energy[:-1, 1:] + energy[1:, :-1] + energy[1:, 1:]
-    gains = np.float32(1) / np.sqrt(blocks + _EPSILON)
+    gains = np.empty((rows + 1, columns + 1), np.float32)
+    for y in range(rows + 1):
+        above, below = energy[max(y - 1, 0)], energy[min(y, rows - 1)]
+        for x in range(columns + 1):
+            left, right = max(x - 1, 0), min(x, columns - 1)
+            block = above[left] + above[right] + below[left] + below[right]
+            gains[y, x] = np.float32(1) / np.sqrt(block + _EPSILON)
 
     raw = np.empty((3 * DIRECTIONS, columns), np.float32)
     out = np.empty((HOG_CHANNELS, columns), np.float32)

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ...parallel import on_spare_cores
 from .cells import REACH, CellFeatures
 from .contrast import deviations
 from .resampling import Mipmap, Resampler
@@ -46,7 +47,7 @@ def build_pyramid(
 
     Parameters
     ----------
-    scene, features
+    resampler, features
     levels : range
         See `CellFeatures.steps`.
     window : (int, int)
@@ -76,16 +77,13 @@ def build_pyramid(
         _bounds(np.concatenate([start, stop]) * step for _, step, start, stop in grids),
         [step for _, step, _, _ in grids],
     )
-    return [
-        Level(
-            number,
-            step,
-            start,
-            features.cells(crop, start * step, np.eye(2) * step, stop - start),
-            crop.pixels,
-        )
-        for number, step, start, stop in grids
-    ]
+
+    def level(grid: tuple[int, float, np.ndarray, np.ndarray]) -> Level:
+        number, step, start, stop = grid
+        cells = features.cells(crop, start * step, np.eye(2) * step, stop - start)
+        return Level(number, step, start, cells, crop.pixels)
+
+    return on_spare_cores(level, grids)
 
 
 def _bounds(boxes: Iterable[np.ndarray]) -> np.ndarray:

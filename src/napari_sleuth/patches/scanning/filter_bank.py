@@ -12,6 +12,8 @@ import numba
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
+from ...parallel import on_spare_cores
+
 _TAPS, _TILE = 4, 5
 _SPAN = _TAPS + _TILE - 1
 # Below this many filters, transforming the map costs more than it saves.
@@ -68,7 +70,7 @@ class FilterBank:
         Element ``[i, j]`` belongs to the window whose first cell is ``[i, j]``.
         """
         if len(self) < _WINOGRAD_FROM or not maps:
-            return [_correlate(np.ascontiguousarray(cells), self.weights) for cells in maps]
+            return on_spare_cores(lambda x: _correlate(np.ascontiguousarray(x), self.weights), maps)
         sizes = self._sizes(maps)
         ends = np.cumsum(sizes.prod(1))
         scores = np.empty((ends[-1], len(self)), np.float32)

@@ -9,7 +9,7 @@ import numba
 import numpy as np
 
 from ...images import tiles
-from ...parallel import parallel_map
+from ...parallel import on_spare_cores, parallel_map
 from ...progress import Progress, track
 from ..boxes import around, clip, contains, sizes
 from ..detector import Detector
@@ -114,7 +114,7 @@ class Scanner:
         """Find the peaks above `floor` that are centred in a region, or the `most` best."""
         found = []
         for level, scores in zip(levels, self._scores(levels), strict=True):
-            where = _local_maxima(scores, floor)
+            where = np.c_[np.unravel_index(np.flatnonzero(_is_peak(scores, floor)), scores.shape)]
             where = where[contains(region, level.centres(where[:, :2], self.window))]
             found.append((scores[*where.T], where))
         # Penalties only lower a score, so the cheap one says which peaks are worth finishing.
@@ -122,11 +122,12 @@ class Scanner:
             floor_of_best = np.partition(np.concatenate([s for s, _ in found]), -most)[-most]
         else:
             floor_of_best = floor
-        peaks = Peaks.join(
-            self._finish(resampler, level, score[kept], where[kept], least_contrast)
+        chosen = [
+            (level, score[kept], where[kept], least_contrast)
             for level, (score, where) in zip(levels, found, strict=True)
             if len(kept := np.flatnonzero(score >= floor_of_best)[:most])
-        )
+        ]
+        peaks = Peaks.join(on_spare_cores(lambda each: self._finish(resampler, *each), chosen))
         return peaks.take((peaks.score >= floor) & (sizes(peaks.box) > 0).all(1))
 
     def paint(
@@ -217,8 +218,8 @@ def tile_boxes(shape: tuple[int, int], side: int) -> np.ndarray:
 
 
 @numba.njit(cache=True, nogil=True)
-def _local_maxima(scores: np.ndarray, floor: float) -> np.ndarray:
-    """List the (row, column, filter) of scores that no neighbour beats. A plateau has few."""
+def _is_peak(scores: np.ndarray, floor: float) -> np.ndarray:
+    """Mark the scores that no neighbour beats. A plateau has few."""
     rows, columns, filters = scores.shape
     peak = np.empty(scores.shape, np.bool_)
     for y in range(rows):
@@ -233,4 +234,4 @@ def _local_maxima(scores: np.ndarray, floor: float) -> np.ndarray:
                             earlier = near_y * columns + near_x < y * columns + x
                             best &= score > other if earlier else score >= other
                 peak[y, x, k] = best
-    return np.argwhere(peak)
+    return peak

@@ -50,36 +50,41 @@ class Preview:
 
     def redraw(self) -> None:
         """Draw the last sketch at the present zoom."""
-        layer, sketch = self.layer, self._sketch
         if self._viewer.dims.ndisplay != 2:  # the zoom changes just before the tool ends
             return
-        with layer.events.data.blocker(), layer.block_thumbnail_update():
-            if sketch is None or not len(sketch.accepted) + len(sketch.live):
-                if layer.nshapes:
-                    layer.data = []
-                return
-            axes = list(sketch.plane.axes)
-            screen_pixel = 1 / (camera(self._viewer).zoom * self._pixel_sizes[axes])
-            marker = np.zeros((len(_DIAMOND), layer.ndim))
-            marker[:, axes] = MARKER_RADIUS * screen_pixel * _DIAMOND
-            accepted, closing, live = (
-                _marked(sketch.plane.to_data(sketch.accepted), sketch.anchors, marker),
-                sketch.plane.to_data(sketch.closing),
-                _marked(
-                    sketch.plane.to_data(sketch.live), np.arange(len(sketch.live))[-1:], marker
-                ),
-            )
-            # Three paths always, so each keeps its colour. A missing one hides under the cursor.
-            stand_in = (live if len(live) else accepted)[-2:]
-            paths = [path if len(path) > 1 else stand_in for path in (accepted, closing, live)]
-            width = WIDTH * float(np.sqrt(screen_pixel.prod()))
-            if not layer.nshapes:
-                layer.add_paths(paths, edge_color=list(COLOURS), edge_width=width)
+        layer, sketch = self.layer, self._sketch
+        is_blank = sketch is None or not len(sketch.accepted) + len(sketch.live)
+        if is_blank and not layer.nshapes:
+            return
+        # napari would rebuild the mesh three times for one change.
+        with layer.events.blocker_all(), layer.block_thumbnail_update():
+            if sketch is None or is_blank:
+                layer.data = []
             else:
-                if width != self._width:
-                    layer.edge_width = width
-                layer.data = paths
-            self._width = width
+                self._put(sketch)
+        layer.refresh(thumbnail=False, highlight=False, extent=False)
+
+    def _put(self, sketch: Sketch) -> None:
+        layer, axes = self.layer, list(sketch.plane.axes)
+        screen_pixel = 1 / (camera(self._viewer).zoom * self._pixel_sizes[axes])
+        marker = np.zeros((len(_DIAMOND), layer.ndim))
+        marker[:, axes] = MARKER_RADIUS * screen_pixel * _DIAMOND
+        accepted, closing, live = (
+            _marked(sketch.plane.to_data(sketch.accepted), sketch.anchors, marker),
+            sketch.plane.to_data(sketch.closing),
+            _marked(sketch.plane.to_data(sketch.live), np.arange(len(sketch.live))[-1:], marker),
+        )
+        # Three paths always, so each keeps its colour. A missing one hides under the cursor.
+        stand_in = (live if len(live) else accepted)[-2:]
+        paths = [path if len(path) > 1 else stand_in for path in (accepted, closing, live)]
+        width = WIDTH * float(np.sqrt(screen_pixel.prod()))
+        if not layer.nshapes:
+            layer.add_paths(paths, edge_color=list(COLOURS), edge_width=width)
+        else:
+            if width != self._width:
+                layer.edge_width = width
+            layer.data = paths
+        self._width = width
 
 
 def _marked(path: np.ndarray, where: np.ndarray, marker: np.ndarray) -> np.ndarray:

@@ -25,7 +25,7 @@ from .settings import TraceSettings
 from .worker import CallSoon, Worker
 
 # A result that is ready within this many seconds is drawn in the same frame as its gesture.
-PATIENCE = 0.006
+PATIENCE = 0.010
 
 
 class MouseTool(ABC):
