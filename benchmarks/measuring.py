@@ -5,8 +5,11 @@ This imports no numerical library, so that a new process is still cold after imp
 
 import multiprocessing
 import re
+import subprocess
+import sys
 import time
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import contextmanager
 from pathlib import Path
 from statistics import median
 
@@ -40,6 +43,18 @@ def in_new_process(function, *arguments):
     """Return the result of a call in a new interpreter, which imports the main script again."""
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
         return pool.submit(function, *arguments).result()
+
+
+@contextmanager
+def other_programs(count):
+    """Keep so many processes busy."""
+    others = [subprocess.Popen([sys.executable, "-c", "while True: pass"]) for _ in range(count)]
+    try:
+        yield
+    finally:
+        for other in others:
+            other.kill()
+            other.wait()
 
 
 def duration(seconds):

@@ -8,11 +8,13 @@ Each row is a process of its own. It needs Linux, and the `benchmarks` extra for
   Warm   the median of its repeats; none for a command, or if the cold one took 5 s or more
   Peak   the memory of the whole process, up to the end of the first action
   Stall  the longest pause of the window's event loop, cold / warm, drawing included
+  napari the pause when napari alone adds the layers that the action added
   Made   how many things the action found or made
   Peers  other tools on the same job, warm
 
-The size "install" is the small one with no compiled kernels, as just after installation. Notes flag
-a stall over 100 ms, and time or added memory that grows 1.3 times faster than the job.
+The size "install" is the small one with no compiled kernels, as just after installation. A panel's
+action then comes at once, and again after as long as a quick user takes to get to it. Notes flag a
+stall 100 ms over napari's, and time or added memory that grows 1.3 times faster than the job.
 """
 
 import argparse
@@ -25,7 +27,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from cases.running import make_inputs, measure
-from measuring import Table, duration, in_new_process
+from measuring import Table, duration, in_new_process, other_programs
 
 INTERFACES = ("api", "panel", "cli")
 SIZES = ("install", "small", "usual", "large")
@@ -35,8 +37,8 @@ GROWTH = 1.3
 LEAST_SECONDS, LEAST_MB = 0.02, 20
 # Bytecode and kernels are kept between runs, in one place so that any compiling shows.
 COMPILED = Path(__file__).resolve().parents[1] / "build" / "timing"
-COLUMNS = {"Feature": 12, "Through": 0, "Job": 25, "Cold": 7, "Warm": 7, "Peak": 8}
-COLUMNS |= {"Stall": 15, "Made": 5, "Peers": 29, "Notes": 0}
+COLUMNS = {"Feature": 12, "Through": 0, "Job": 30, "Cold": 7, "Warm": 7, "Peak": 8}
+COLUMNS |= {"Stall": 15, "napari": 6, "Made": 5, "Peers": 29, "Notes": 0}
 
 
 class Job(NamedTuple):
@@ -106,7 +108,8 @@ FEATURES = {
         "sort": (PHOTOS, ["api"]),
     },
 }
-FIRST_ACTIONS = ("first_wire", "outline_rest", "train", "index")
+# The seconds that it takes to find an object, outline three, box a dozen, or choose a folder.
+FIRST_ACTIONS = {"first_wire": 5, "outline_rest": 15, "train": 15, "index": 5}
 
 
 def inputs(job, count, scratch):
@@ -118,16 +121,17 @@ def inputs(job, count, scratch):
     return folder
 
 
-def figures_of(interface, feature, folder, installed):
+def figures_of(interface, feature, folder, pause):
     """Measure a case, and once more if it had to compile what a user has compiled already."""
 
     def compiled():
         return {place: Path(place).stat().st_mtime_ns for place, *_ in os.walk(COMPILED)}
 
+    installed = pause is not None
     for _ in range(2):
         os.environ["NUMBA_CACHE_DIR"] = tempfile.mkdtemp(dir=folder) if installed else str(COMPILED)
         before = compiled()
-        figures = in_new_process(measure, interface, feature, folder, not installed)
+        figures = in_new_process(measure, interface, feature, folder, pause)
         if compiled() == before:
             break
     return figures
@@ -135,7 +139,7 @@ def figures_of(interface, feature, folder, installed):
 
 def notes(figures, smaller, ratio):
     """Yield what is out of line. `smaller` holds the figures of a job `ratio` times smaller."""
-    if any(stall > LONGEST_STALL for stall in stalls(figures)):
+    if any(stall > LONGEST_STALL + figures.naparis_stall for stall in stalls(figures)):
         yield "stalls"
     if smaller is None:
         return
@@ -157,6 +161,7 @@ def cells(figures):
         duration(figures.warm.seconds) if figures.warm else "",
         f"{figures.peak:,.0f} MB",
         " / ".join(map(duration, stalls(figures))),
+        duration(figures.naparis_stall) if figures.naparis_stall else "",
         "" if figures.cold.count is None else f"{figures.cold.count:,}",
         ", ".join(f"{name} {duration(seconds)}" for name, seconds in figures.peers.items()),
     )
@@ -165,17 +170,20 @@ def cells(figures):
 def rows(feature, job, interface, sizes, scratch):
     """Yield the row of each size. A case that fails gets a row too."""
     smaller, fewer = None, 1
-    for size in sizes:
-        installed = size == "install"
-        count = job.small if installed else getattr(job, size)
-        if count is None or (installed and feature not in FIRST_ACTIONS):
+    cases = [(getattr(job, size), None) for size in sizes if size != "install"]
+    if "install" in sizes and feature in FIRST_ACTIONS:
+        pauses = (0, FIRST_ACTIONS[feature]) if interface == "panel" else (0,)
+        cases[:0] = [(job.small, pause) for pause in pauses]
+    for count, pause in cases:
+        if count is None:
             continue
-        label = f"{count:,} {job.unit}" + ", after install" * installed if job.unit else ""
+        installed = pause is not None
+        label = f"{count:,} {job.unit}" + f", installed, {pause} s" * installed if job.unit else ""
         try:
-            figures = figures_of(interface, feature, inputs(job, count, scratch), installed)
+            figures = figures_of(interface, feature, inputs(job, count, scratch), pause)
         except Exception:
             traceback.print_exc()
-            yield feature, interface, label, *6 * [""], "failed"
+            yield feature, interface, label, *7 * [""], "failed"
             continue
         noted = "; ".join(notes(figures, smaller, count / fewer))
         yield feature, interface, label, *cells(figures), noted
@@ -226,11 +234,12 @@ if __name__ == "__main__":
     )
     parser.add_argument("--interfaces", nargs="+", choices=INTERFACES, default=INTERFACES)
     parser.add_argument("--sizes", nargs="+", choices=SIZES, default=SIZES)
+    parser.add_argument("--busy", type=int, default=0, help="keep so many other programs running")
     arguments = parser.parse_args()
     if unknown := [p for p in arguments.features if not any(fnmatch(n, p) for n in names)]:
         parser.error(f"no feature is called {unknown[0]}")
     if "panel" in arguments.interfaces and not {"DISPLAY", "WAYLAND_DISPLAY"} & set(os.environ):
         parser.error("the panels need a display: use xvfb-run, or --interfaces api cli")
-    with tempfile.TemporaryDirectory() as folder:
+    with tempfile.TemporaryDirectory() as folder, other_programs(arguments.busy):
         sizes = [size for size in SIZES if size in arguments.sizes]
         sys.exit(main(arguments.features, arguments.interfaces, sizes, Path(folder)))

@@ -8,6 +8,8 @@ import numpy as np
 from qtpy.QtWidgets import QFileDialog, QPushButton, QTabWidget
 
 import napari_sleuth as sleuth
+from napari_sleuth.viewer.tools import Tools
+from napari_sleuth.viewer.workspace import Workspace
 from napari_sleuth.widgets.results import open_results
 
 from . import (
@@ -39,17 +41,17 @@ open_trace, open_detect, open_search = (partial(_open, n) for n in ("Trace", "De
 
 
 def show_image(folder):
-    viewer = stage(image=outlined(folder)[0][0])  # napari's first layer is slow, whoever adds it
+    viewer = stage()
     return lambda: len(sleuth.show_image(viewer, *sleuth.open_images(folder / "a.ome.tif")))
 
 
 def first_wire(folder):
     image, anchor, route = gesture(folder)
-    viewer = stage(image=image)
-    opened(viewer, "Trace")  # a quick user does not wait for it to load its kernels
+    viewer = stage("Trace", image)
 
     def act():
-        tool = sleuth.trace(viewer)
+        _press(viewer, "Trace", "Trace")
+        tool = Workspace.of(viewer).part(Tools).current
         mouse.click(tool, anchor)
         _follow(tool, route[-1:])
 

@@ -31,6 +31,7 @@ class Figures:
     warm: Run | None
     peak: float
     added: float
+    naparis_stall: float = 0
     peers: dict[str, float] = field(default_factory=dict)
 
 
@@ -38,8 +39,11 @@ def make_inputs(name, folder, size):
     resolve_name(f"cases.inputs:{name}")(folder, size)
 
 
-def measure(interface, feature, folder, repeat):
-    """Return the figures of a case. An action that is long when cold is not repeated."""
+def measure(interface, feature, folder, pause=None):
+    """Return the figures of a case. It is not repeated if it is long, or has a `window.pause`."""
+    repeat = pause is None
+    if interface == "panel":
+        resolve_name("cases.window").pause = pause
     faulthandler.dump_traceback_later(HUNG_SECONDS, exit=True)  # shows where, and fails the row
     case = partial(resolve_name(f"cases.{interface}:{feature}"), folder)
     watch = (
@@ -60,6 +64,7 @@ def measure(interface, feature, folder, repeat):
             with suppress(RuntimeError):  # dlib refuses boxes of varied shape
                 figures.peers[name] = _typical(partial(peer, folder), watch).seconds
     if interface == "panel":
+        figures.naparis_stall = resolve_name("cases.window:naparis_stall")()
         resolve_name("cases.window:the_viewer")().close()
     return figures
 

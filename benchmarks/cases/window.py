@@ -7,6 +7,7 @@ from functools import cache
 
 import napari
 import numpy as np
+from napari.layers import Layer
 from qtpy.QtCore import QEventLoop, Qt, QTimer
 
 from napari_sleuth.viewer.warming import shapes_compiled, warm
@@ -16,9 +17,23 @@ from napari_sleuth.widgets.jobs import JobRunner
 TICK_MS = 5
 
 
+# Just after installation: the seconds between opening a panel and acting. Else it is waited for.
+pause = None
+staged = []
+
+
 @cache
 def the_viewer():
-    return napari.Viewer()
+    """napari's first layer of each kind is slow, whoever adds it, so that is done with here."""
+    viewer, square = napari.Viewer(), np.array([(0, 0), (0, 2), (2, 2), (2, 0)])
+    if pause is None:
+        viewer.add_image(np.eye(3))
+        viewer.add_labels(np.eye(3, dtype=int))
+        viewer.add_shapes([square], shape_type="polygon")
+        viewer.add_vectors(square.reshape(2, 2, 2))
+        viewer.add_tracks([(1, 0, 0, 0), (1, 1, 1, 1)])
+        run_for(200)
+    return viewer
 
 
 def stage(panel=None, image=None, shapes=None, kind="polygon"):
@@ -33,10 +48,29 @@ def stage(panel=None, image=None, shapes=None, kind="polygon"):
     if shapes is not None:
         viewer.add_shapes(list(shapes), shape_type=kind)
     if panel:
-        finish_jobs(opened(viewer, panel))
-        warmed = warm(int, f"all that came before {time.time()}")
-        run_while(lambda: not warmed.done())
+        widget = opened(viewer, panel)
+        if pause is None:
+            finish_jobs(widget)
+            warmed = warm(int, f"all that came before {time.time()}")
+            run_while(lambda: not warmed.done())
+        else:
+            run_for(1000 * pause)
+    staged[:] = viewer.layers
     return viewer
+
+
+def naparis_stall():
+    """Return the pause when napari alone adds layers like those that have been added."""
+    viewer = the_viewer()
+    added = [each.as_layer_data_tuple() for each in viewer.layers if each not in staged]
+    viewer.window.remove_dock_widget("all")
+    run_for(10)  # for a tool that was on to take its layer away
+    for layer in [each for each in viewer.layers if each not in staged]:
+        viewer.layers.remove(layer)
+    with stalls() as gaps:
+        for data, options, kind in added:
+            viewer.add_layer(Layer.create(data, options | {"metadata": {}}, kind))
+    return max(gaps) if added else 0
 
 
 def opened(viewer, name):

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+import shapely
 import tifffile
 from napari.components import ViewerModel
 from project_helpers import everything, outline_three, snapshot, square
@@ -228,3 +229,18 @@ def test_work_goes_on_if_it_cannot_be_kept(tmp_path, monkeypatch, rng):
     view.objects.edit([square(1, 1)])
     assert view.layer.nshapes == 1
     assert "save your work soon" in said[0]
+
+
+def test_the_overlay_draws_just_the_objects_that_are_left(plate):
+    viewer = ViewerModel()
+    sleuth.show_project(viewer, plate)
+    session = Session.of(viewer)
+    table, layer = session.table, session.stage.overlay.layer
+    boxes = [shapely.box(4 * n, 0, 4 * n + 3, 3 + n) for n in range(40)]
+    table.edit(Object(box, maker="finder", score=0.9) for box in boxes)
+    for gone in ([3], [7, 8], range(10, 38), [1, 2, 4, 5, 6, 9, 38, 39, 40]):
+        table.delete(gone)
+        drawn = layer.data[layer.data[:, 1].any(axis=1)].cumsum(axis=1)
+        outlines = shapely.union_all([each.geometry.boundary for each in table.accepted()])
+        assert shapely.union_all(shapely.linestrings(drawn)).equals(outlines)
+        assert (layer.edge_color[:, 3] > 0).sum() == len(drawn)

@@ -1,6 +1,7 @@
 import csv
 import subprocess
 import sys
+import time
 from pathlib import Path
 from threading import Event
 
@@ -10,6 +11,8 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from qtpy.QtCore import QTimer
+from qtpy.QtWidgets import QApplication, QProgressDialog
 from threadpoolctl import threadpool_info, threadpool_limits
 
 import napari_sleuth as sleuth
@@ -17,7 +20,9 @@ from napari_sleuth import Cancelled
 from napari_sleuth.files import atomic_write, write_csv
 from napari_sleuth.images import intensity_range, tiles, to_unit
 from napari_sleuth.images.blocks import BlockCache
-from napari_sleuth.parallel import parallel_map
+from napari_sleuth.kernels import start_compiling
+from napari_sleuth.parallel import on_spare_cores, parallel_map
+from napari_sleuth.viewer.workspace import Workspace
 from napari_sleuth.widgets.docks import open_panel
 from napari_sleuth.widgets.jobs import JobRunner
 
@@ -152,3 +157,44 @@ def test_the_console_goes_on_after_a_panel_is_deleted(name, make_napari_viewer, 
     image.scale = (2, 2)
     viewer.add_image(np.eye(8))
     assert shapes.nshapes == 2
+
+
+def test_spare_cores_do_each_item_once_and_keep_the_order():
+    seen = []
+
+    def nested(item):
+        seen.append(item)
+        return sum(on_spare_cores(abs, [item, -item]))
+
+    assert on_spare_cores(nested, range(50)) == list(range(0, 100, 2))
+    assert sorted(seen) == list(range(50))
+    with pytest.raises(ZeroDivisionError):
+        on_spare_cores(lambda x: 1 / x, [1, 2, 0])
+
+
+def test_kernels_are_compiled_by_another_process_and_only_once(tmp_path, monkeypatch):
+    monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path))
+    start_compiling(["livewire.wire"])()
+    assert [*tmp_path.rglob("search._expand*.nbc")]
+    monkeypatch.setattr(subprocess, "Popen", None)
+    start_compiling(["livewire.wire"])()
+
+
+def test_the_window_draws_and_shows_progress_during_a_long_undo(make_napari_viewer):
+    viewer, undone, shown = make_napari_viewer(), [], []
+    history = Workspace.of(viewer).history
+    with history.step("Run on all"):
+        for number in range(20):
+            history.record("", lambda n=number: (time.sleep(0.06), undone.append(n)), int)
+
+    def look():
+        dialogs = [x for x in QApplication.topLevelWidgets() if isinstance(x, QProgressDialog)]
+        shown.extend(x.value() for x in dialogs if x.isVisible())
+
+    timer = QTimer(interval=10, timeout=look)
+    timer.start()
+    sleuth.undo(viewer)
+    timer.stop()
+    assert undone == list(range(20))[::-1]
+    assert len(set(shown)) > 2
+    assert (history.undo_name, history.redo_name) == ("", "Run on all")

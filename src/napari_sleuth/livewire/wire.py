@@ -1,7 +1,7 @@
 """The live-wire: anchors in, boundary out."""
 
 from collections.abc import Iterable
-from typing import Any, Literal, Self, cast, get_args
+from typing import Any, Literal, Self, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -261,9 +261,9 @@ class LiveWire:
         return pixels.astype(int)
 
 
-def compile_kernels(progress: Progress = silent) -> None:
+def compile_kernels() -> None:
     """Have numba compile, or load from its cache, everything that a wire needs."""
-    for feature in track(("edge", "dark ridge"), "Preparing the live-wire", progress):
-        wire = LiveWire(np.eye(8), feature=cast(Feature, feature))
+    for feature in ("edge", "dark ridge"):
+        wire = LiveWire(np.eye(8), feature=feature)
         wire.anchor((0, 0))
         wire.anchor((7, 7))

@@ -1,18 +1,21 @@
 """Undo and redo, for every kind of action."""
 
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, MutableSequence
 from contextlib import contextmanager
-from typing import NamedTuple
+from dataclasses import dataclass
 
 from psygnal import Signal
+
+from ..progress import Progress, silent, track
 
 MOST_STEPS = 200
 
 Action = Callable[[], object]
 
 
-class _Step(NamedTuple):
+@dataclass(eq=False)
+class _Step:
     name: str
     changes: list[tuple[Action, Action]]
 
@@ -69,21 +72,23 @@ class History:
         self._undone.clear()
         self.changed.emit()
 
-    def undo(self) -> str:
+    def undo(self, progress: Progress = silent) -> str:
         """Take the last step back, and return its name."""
         if not self._done:
             raise ValueError("There is nothing to undo.")
-        self._replay([undo for undo, _ in reversed(self._done[-1].changes)])
-        self._undone.append(self._done.pop())
+        step = self._done[-1]
+        self._replay(track([undo for undo, _ in reversed(step.changes)], "Undoing", progress))
+        _move(step, self._done, self._undone)
         self.changed.emit()
         return self.redo_name
 
-    def redo(self) -> str:
+    def redo(self, progress: Progress = silent) -> str:
         """Take the step that was last undone again, and return its name."""
         if not self._undone:
             raise ValueError("There is nothing to redo.")
-        self._replay([redo for _, redo in self._undone[-1].changes])
-        self._done.append(self._undone.pop())
+        step = self._undone[-1]
+        self._replay(track([redo for _, redo in step.changes], "Redoing", progress))
+        _move(step, self._undone, self._done)
         self.changed.emit()
         return self.undo_name
 
@@ -96,11 +101,17 @@ class History:
         finally:
             self._deaf = deaf
 
-    def _replay(self, actions: list[Action]) -> None:
-        self.replaying = True
-        try:
-            with self.unrecorded():
-                for action in actions:
+    def _replay(self, actions: Iterable[Action]) -> None:
+        for action in actions:  # between two, a job that ends may record a step of its own
+            self.replaying = True
+            try:
+                with self.unrecorded():
                     action()
-        finally:
-            self.replaying = False
+            finally:
+                self.replaying = False
+
+
+def _move(step: _Step, source: MutableSequence[_Step], target: MutableSequence[_Step]) -> None:
+    if step in source:
+        source.remove(step)
+    target.append(step)

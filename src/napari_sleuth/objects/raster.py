@@ -193,7 +193,9 @@ def _cross(
         for step in range(steps[i]):
             along = (rows[a] + step - points[a, 0]) / (points[b, 0] - points[a, 0])
             column = np.ceil(points[a, 1] + along * (points[b, 1] - points[a, 1]))
-            keys[used] = (lines[a] + step << column_bits) + int(min(max(column, left), right)) - left
+            keys[used] = (
+                (lines[a] + step << column_bits) + int(min(max(column, left), right)) - left
+            )
             used += 1
 
 

@@ -181,11 +181,11 @@ class Project:
             sizes[key] = sized.pixel_size, sized.unit
         self._edit_setting("pixel sizes", sizes or None, "Pixel size")
 
-    def rename_class(self, old: str, new: str) -> None:
+    def rename_class(self, old: str, new: str, progress: Progress = silent) -> None:
         """Rename a class in every image. With "" as `old`, name the objects that have none."""
         batch = Batch(self)
         try:
-            rename_class(batch, old, new)
+            rename_class(batch, old, new, progress)
         finally:
             batch.record("Rename class")
 

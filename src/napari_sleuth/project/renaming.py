@@ -3,10 +3,11 @@
 from dataclasses import asdict, replace
 from functools import partial
 
+from ..progress import Progress, track
 from .running import Batch
 
 
-def rename_class(batch: Batch, old: str, new: str) -> None:
+def rename_class(batch: Batch, old: str, new: str, progress: Progress) -> None:
     """Rename a class in the objects, the settings and what was learned, which needs no new run."""
     project, lessons = batch.project, batch.project.lessons()
 
@@ -20,7 +21,8 @@ def rename_class(batch: Batch, old: str, new: str) -> None:
         id
         for (id,) in project.store.rows("SELECT DISTINCT image FROM objects WHERE label = ?", old)
     }
-    for name, entry in (project.images.entries | project.images.missing).items():
+    entries = project.images.entries | project.images.missing
+    for name, entry in track(entries.items(), "Renaming", progress):
         if entry.id in having:
             batch.edit(
                 name, [replace(x, label=new) for x in project.objects[name] if x.label == old]

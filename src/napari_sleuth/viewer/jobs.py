@@ -119,7 +119,7 @@ class Task:
 
     def _work(self) -> None:
         try:
-            with _yielding():
+            with yielding():
                 self._result.set_result(self._job.work(self._report))
         except Exception as error:
             self._result.set_exception(error)
@@ -167,7 +167,7 @@ _intervals_lock = Lock()
 
 
 @contextmanager
-def _yielding() -> Iterator[None]:
+def yielding() -> Iterator[None]:
     """Have busy threads hand the GIL over sooner, for as long as any job runs.
 
     Drawing a frame gives it up many times, and by default may wait 5 ms for it each time.

@@ -9,6 +9,9 @@ from threading import Thread
 import numpy as np
 from napari.layers import Image, Shapes
 
+from ..kernels import start_compiling
+from .jobs import yielding
+
 _started: dict[str, Future] = {}
 
 
@@ -22,6 +25,12 @@ def shapes_compiled() -> Future:
     """Make a first Shapes layer in the background, since napari then compiles for seconds."""
     load_units()
     return warm(Shapes, "shapes")
+
+
+def prepare_kernels(*modules: str) -> None:
+    """Have the kernels of some modules compiled or loaded in the background, in that order."""
+    if (name := " ".join(modules)) not in _started:
+        warm(start_compiling(modules), name)
 
 
 def warm(work: Callable[[], object], name: str) -> Future:
@@ -40,7 +49,8 @@ def _queue() -> SimpleQueue:
         while True:
             work, outcome = queue.get()
             try:
-                outcome.set_result(work())
+                with yielding():
+                    outcome.set_result(work())
             except Exception as error:  # its first real use will say what is wrong
                 outcome.set_exception(error)
 

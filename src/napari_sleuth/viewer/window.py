@@ -2,19 +2,21 @@
 
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from functools import cache
 from threading import current_thread, main_thread
 from typing import TYPE_CHECKING, Any
 
 import napari
 
+from ..progress import Progress, silent
+
 if TYPE_CHECKING:
     from .jobs import Task
 
-FRAME_SECONDS = 0.005
+FRAME_SECONDS, UNDRAWN_SECONDS = 0.005, 0.05
 # Most jobs end at once, and a dialog for those would only flash.
 QUIET_SECONDS = 0.7
 
@@ -39,24 +41,63 @@ def stay_alive(task: "Task") -> None:
 
 def see_through(task: "Task") -> None:
     """Finish a task that a console line is waiting for. A long one shows progress and Cancel."""
+    try:
+        with _dialog(task.cancel) as show:
+            while not task.ended:
+                stay_alive(task)
+                task.advance()
+                if not task.worked:
+                    show(*task.state)
+    finally:
+        task.cancel()  # if the user has interrupted the console
+
+
+@contextmanager
+def drawing_meanwhile(viewer: Any) -> Iterator[Progress]:
+    """Yield the progress of a change that must be made whole, and on the main thread.
+
+    If it is long, the window draws and shows how far it is. Clicks and keys wait until it is over.
+    """
+    if not exists(viewer):
+        yield silent
+        return
+    from qtpy.QtCore import QEventLoop
+    from qtpy.QtWidgets import QApplication
+
+    drawn = time.monotonic()
+
+    def progress(stage: str, done: int, total: int) -> None:
+        nonlocal drawn
+        if time.monotonic() - drawn > UNDRAWN_SECONDS and done < total:
+            show(stage, done, total)
+            QApplication.processEvents(QEventLoop.ProcessEventsFlag.ExcludeUserInputEvents)
+            drawn = time.monotonic()
+
+    with _dialog(None) as show:
+        yield progress
+
+
+@contextmanager
+def _dialog(cancel: Callable[[], None] | None) -> Iterator[Progress]:
+    """Yield a progress that opens a dialog, once the block has lasted a while."""
     from qtpy.QtWidgets import QProgressDialog
 
     dialog, start = None, time.monotonic()
+
+    def show(stage: str, done: int, total: int) -> None:
+        nonlocal dialog
+        if dialog is None and time.monotonic() - start > QUIET_SECONDS:
+            dialog = QProgressDialog(autoClose=False, autoReset=False, windowTitle="Sleuth")
+            dialog.canceled.connect(lambda: cancel()) if cancel else dialog.setCancelButton(None)
+            dialog.show()
+        if dialog is not None:
+            dialog.setLabelText(f"{stage.replace('<', ' ')}…")
+            dialog.setRange(0, total)
+            dialog.setValue(done)
+
     try:
-        while not task.ended:
-            stay_alive(task)
-            task.advance()
-            if dialog is None and time.monotonic() - start > QUIET_SECONDS and not task.worked:
-                dialog = QProgressDialog(autoClose=False, autoReset=False, windowTitle="Sleuth")
-                dialog.canceled.connect(lambda: task.cancel())
-                dialog.show()
-            if dialog is not None:
-                stage, done, total = task.state
-                dialog.setLabelText(f"{stage.replace('<', ' ')}…")
-                dialog.setRange(0, total)
-                dialog.setValue(done)
+        yield show
     finally:
-        task.cancel()  # if the user has interrupted the console
         if dialog is not None:
             dialog.hide()
             dialog.deleteLater()

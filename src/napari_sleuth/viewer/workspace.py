@@ -11,6 +11,7 @@ from psygnal import Signal
 
 from ..objects import History
 from .layers import unwrap
+from .window import drawing_meanwhile
 
 # Ctrl, or ⌘ on a Mac.
 UNDO_KEY = KeyMod.CtrlCmd | KeyCode.KeyZ
@@ -62,13 +63,15 @@ class Workspace:
 def undo(viewer: ViewerModel) -> None:
     """Take back the last action of any Sleuth tool, or the last edit of its objects."""
     workspace = Workspace.of(viewer)
-    workspace.message(f"Undone: {workspace.history.undo()}.")
+    with drawing_meanwhile(viewer) as progress:
+        workspace.message(f"Undone: {workspace.history.undo(progress)}.")
 
 
 def redo(viewer: ViewerModel) -> None:
     """Take the action that was last undone again."""
     workspace = Workspace.of(viewer)
-    workspace.message(f"Redone: {workspace.history.redo()}.")
+    with drawing_meanwhile(viewer) as progress:
+        workspace.message(f"Redone: {workspace.history.redo(progress)}.")
 
 
 def _on_key(travel: Callable[[ViewerModel], None], viewer: ViewerModel) -> None:

@@ -101,8 +101,8 @@ class ImageSettings:
     def _watch(self, layer: ImageLayer | None) -> None:
         if layer is not self._watched:
             self._watched = layer
-            names = () if layer is None else ("metadata", "scale", "units", "data")
-            self._follow((layer.events[name], self.refresh) for name in names)
+            names = "metadata", "scale", "units", "data"
+            self._follow(() if layer is None else [(layer.events[x], self.refresh) for x in names])
 
     def _show_channels(self, names: tuple[str, ...], chosen: tuple[str, ...]) -> None:
         if names != tuple(box.name for box in self.boxes):

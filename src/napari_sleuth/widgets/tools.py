@@ -9,9 +9,6 @@ from napari.layers import Image, Shapes
 from qtpy.QtCore import QTimer
 from qtpy.QtWidgets import QLabel
 
-from ..livewire.wire import compile_kernels
-from ..objects import measuring
-from ..progress import silent
 from ..viewer.review.commands import review
 from ..viewer.review.tool import ReviewTool
 from ..viewer.tools import Tools
@@ -19,7 +16,7 @@ from ..viewer.trace.commands import trace
 from ..viewer.trace.editing import EditTool
 from ..viewer.trace.tool import MouseTool
 from ..viewer.trace.tracing import TraceTool
-from ..viewer.warming import shapes_compiled, warm
+from ..viewer.warming import prepare_kernels, shapes_compiled
 from ..viewer.workspace import Workspace
 from .controls import button, row
 from .docks import connect_while_open
@@ -91,9 +88,7 @@ class ToolButtons:
         connect_while_open(self.hints, [(self._tools.changed, self.show_state)])
         self.show_state()
         shapes_compiled()
-        warm(partial(compile_kernels, silent), "live-wire")
-        warm(measuring.compile_kernels, "objects")
-        warm(_compile_finder, "finder")
+        prepare_kernels("livewire.wire", "finder", "objects.measuring")
 
     def show_state(self) -> None:
         """Press the button of the tool that is on, and list its gestures."""
@@ -132,9 +127,3 @@ class ToolButtons:
         elif busy and self._was_busy:
             self._viewer.status = "The live-wire is searching… It is quicker near the last anchor."
         self._was_busy = busy
-
-
-def _compile_finder() -> None:
-    from .. import finder  # slow to import
-
-    finder.compile_kernels()

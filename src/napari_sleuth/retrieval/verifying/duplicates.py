@@ -10,6 +10,7 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
 from ...images import Image, LazyPlane
+from ...parallel import on_spare_cores
 from ...progress import Progress, silent, track
 from ..describing.appearance import Appearance, Appearances
 from ..describing.pictures import pictures_of
@@ -18,7 +19,7 @@ from ..vectors import blocks, unit
 from .geometry import Alignment, align
 from .pixels import correlation, details, largest_difference, overlay
 
-CANDIDATES = 4
+CANDIDATES, PAIRS_A_STEP = 4, 64
 THRESHOLD = 0.97
 PLAUSIBLE = 0.4
 PATTERN_SIDE = 32
@@ -47,7 +48,10 @@ def duplicate_groups(
     else:
         check = _CopyCheck(items, original, threshold)
         pairs = pairs[likeness >= min(PLAUSIBLE, threshold)]
-        verdicts = [check(*pair) for pair in track(pairs.tolist(), "Comparing pixels", progress)]
+        verdicts: list[bool] = []
+        for first in track(range(0, len(pairs), PAIRS_A_STEP), "Comparing pixels", progress):
+            step = pairs[first : first + PAIRS_A_STEP].tolist()
+            verdicts += on_spare_cores(lambda pair: check(*pair), step)
         pairs = pairs[np.array(verdicts, bool)]
     size = len(ranker.graph.neighbours)
     graph = sparse.coo_array((np.ones(len(pairs)), tuple(pairs.T)), (size, size))

@@ -5,7 +5,6 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
 from napari.components import ViewerModel
 from napari.layers import Image as ImageLayer
 from napari.layers import Shapes
@@ -92,12 +91,6 @@ def discover_in(
         return bank
 
     return Job(work, finish)
-
-
-def compile_kernels() -> None:
-    """Train and detect on a toy, so that the user's first try need not wait for the compiler."""
-    toy = np.pad(np.ones((16, 16), np.uint8), 16)
-    patches.train_detectors([toy], [[(16, 16, 32, 32)]]).detect(toy)
 
 
 def example_layers(viewer: ViewerModel) -> list[Shapes]:

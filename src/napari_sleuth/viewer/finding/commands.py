@@ -85,6 +85,7 @@ def outline_rest(
                 show(False)
                 workspace.history.record("", partial(show, True), partial(show, False))
         yield from view.drawing()
+        yield
         if target is None and fits_in_memory(here.layer):
             layer = new_labels(here.layer, f"{view.layer.name} labels")
             layer.visible = False

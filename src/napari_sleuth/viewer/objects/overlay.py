@@ -17,6 +17,7 @@ from .classes import Classes
 from .grid import PLACEMENT, Grid, copy_placement
 
 WIDTH = 1.5  # screen pixels
+SPARE = 10  # one vector in so many is kept in reserve
 SELECTED = "#ffffff"
 
 
@@ -78,10 +79,20 @@ class Overlay:
             vectors.append(np.stack([data[:-1], np.diff(data, axis=0)], axis=1)[joined])
             owners.append(np.array([x.id for x in members])[of_object][of_line[1:][joined]])
         self._owners = np.concatenate(owners)
-        # Setting the colours redraws it too.
-        with self.layer.events.set_data.blocker():
-            self.layer.data = np.concatenate(vectors)
+        self._put(np.concatenate(vectors))
         self._colour()
+
+    def _put(self, vectors: np.ndarray) -> None:
+        """Write over the layer's data if they fit: assigning them takes 30 ms for a thumbnail."""
+        count, data = len(vectors), self.layer.data
+        fits = count <= len(data) <= count + 2 * count // SPARE
+        if not fits:
+            data = np.empty((count + count // SPARE, *vectors.shape[1:]))
+        # The spare vectors have no length.
+        data[:count], data[count:] = vectors, vectors[-1:] * [[1], [0]]
+        if not fits:
+            with self.layer.events.set_data.blocker():
+                self.layer.data = data
 
     def _colour(self) -> None:
         ids, of_vector = np.unique(self._owners, return_inverse=True)
@@ -90,9 +101,11 @@ class Overlay:
             names = [SELECTED if x in selected else style(self.objects[x])[0] for x in ids.tolist()]
         if names:
             palette, of_object = np.unique(names, return_inverse=True)
-            self.layer.edge_color = ColorArray(palette.tolist())[of_object[of_vector]]
-        else:
-            self.layer.refresh()
+            colours = np.zeros((len(self.layer.data), 4), np.float32)
+            colours[: len(of_vector)] = ColorArray(palette.tolist())[of_object[of_vector]]
+            with self.layer.events.edge_color.blocker():
+                self.layer.edge_color = colours
+        self.layer.refresh(thumbnail=False)
 
     def _follow(self, _: object = None) -> None:
         copy_placement(self.grid.layer, self.layer)

@@ -1,7 +1,7 @@
 """A Shapes layer that shows a table of objects, and passes edits of its own on to the table."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from functools import partial
 from typing import Any
 from weakref import ref
@@ -76,7 +76,8 @@ class ShapesView:
         if layer.nshapes:
             with objects.history.unrecorded():
                 self._commit(adopted(layer, self._names, self._read))
-        self.draw()
+        else:
+            self.draw()
 
     @property
     def viewer(self) -> ViewerModel | None:
@@ -172,10 +173,11 @@ class ShapesView:
         ]
         looks = {self._rows[n].each.id: n for n in stale if self.style is None}
         colours = self.layer.edge_color.copy(), self.layer.face_color.copy()
-        self._erase(stale)
-        self._rows = [row._replace(each=wanted.pop(row.each.id)) for row in self._rows]
-        new = list(wanted.values())[:count]
-        with self._quietly():
+        changes = bool(stale) or len(wanted) > len(self._rows)
+        with self._quietly(), self._redrawn_once() if changes else nullcontext():
+            self._erase(stale)
+            self._rows = [row._replace(each=wanted.pop(row.each.id)) for row in self._rows]
+            new = list(wanted.values())[:count]
             if new:
                 current = self.layer.current_edge_color, self.layer.current_face_color
                 own = [
@@ -310,6 +312,14 @@ class ShapesView:
             yield
         finally:
             self._quiet = quiet
+
+    @contextmanager
+    def _redrawn_once(self) -> Iterator[None]:
+        """napari would rebuild the mesh and the thumbnail several times for each change."""
+        layer = self.layer
+        with layer.events.set_data.blocker(), layer.block_thumbnail_update():
+            yield
+        layer.refresh()
 
     @contextmanager
     def _flat(self) -> Iterator[None]:

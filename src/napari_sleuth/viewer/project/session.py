@@ -28,6 +28,7 @@ from ..showing import look_at
 from ..tools import Tools
 from ..trace.editing import EditTool
 from ..trace.tool import MouseTool
+from ..window import drawing_meanwhile
 from ..workspace import Workspace
 from .stage import LOOKS, Stage
 
@@ -94,7 +95,7 @@ class Session:
             (project.image_changed, self._on_image),
             (project.settings_changed, self._on_setting),
             (self._classes.changed, self._on_classes),
-            (self._classes.renamed, project.rename_class),
+            (self._classes.renamed, self._on_renamed),
             (self._workspace.history.changed, self._on_history),
             (self._workspace.viewer.layers.events.removed, self._on_removed),
             (self._tools.changed, self._on_tool),
@@ -285,6 +286,10 @@ class Session:
     def _on_classes(self) -> None:
         if (project := self.required()).classes != self._classes.names:
             project.set_setting("classes", self._classes.names)
+
+    def _on_renamed(self, old: str, new: str) -> None:
+        with drawing_meanwhile(self._workspace.viewer) as progress:
+            self.required().rename_class(old, new, progress)
 
     def _on_setting(self, key: str) -> None:
         project = self.required()

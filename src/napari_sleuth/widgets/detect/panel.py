@@ -7,10 +7,9 @@ from magicgui.widgets import Container, RadioButtons
 from napari.layers import Image
 
 from ...viewer.detect.exchange import open_detectors
-from ...viewer.detect.learning import compile_kernels
 from ...viewer.detect.session import Detection
 from ...viewer.layers import unwrap
-from ...viewer.warming import warm
+from ...viewer.warming import prepare_kernels
 from ..channels import ImageSettings
 from ..controls import chooser, column, field, layer_choices
 from ..docks import connect_while_open, follow_layers, furnish, open_panel, show_messages
@@ -63,7 +62,7 @@ class DetectPanel(Container):
         ]
         connect_while_open(self.native, links)
         show_messages(self.native, viewer, jobs)
-        warm(compile_kernels, "detectors")
+        prepare_kernels("patches.warming")
         self._on_mode()
         self._on_active_layer()
         self._show_state()

@@ -19,12 +19,11 @@ from qtpy.QtWidgets import (
 
 from ...images import SUFFIXES
 from ...retrieval import PublishedMethod
-from ...retrieval.warming import compile_kernels
 from ...viewer.layers import default_image, unwrap
 from ...viewer.search.actions import find_duplicates, find_similar, show_result
 from ...viewer.search.model import MOST_RESULTS, Search
 from ...viewer.search.queries import PendingQuery, current_shapes
-from ...viewer.warming import warm
+from ...viewer.warming import prepare_kernels
 from ...viewer.workspace import Workspace
 from ..controls import SPACING, button
 from ..dialogs import ask_file
@@ -69,7 +68,7 @@ class SearchPanel(QWidget):
             (model.duplicates_changed, self._show_duplicates),
         ]
         connect_while_open(self, links)
-        warm(compile_kernels, "search")
+        prepare_kernels("retrieval.warming")
         show_messages(self, self.viewer, self.searches)
         for _, show in links:
             show()
