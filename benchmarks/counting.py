@@ -1,21 +1,25 @@
 """Score what a user gets with no slider touched: the hits at a detector's default threshold.
 
-Usage: counting.py DATASET      DATASET as for detection.py
+Usage: counting.py DATASET...      as for detection.py, or as for objects.py
 
 Five boxes of a label are drawn at random from the training split, five times over, as users do not
 pick typical ones. The figures are means over the draws: F1 at IoU 0.5 on the test split, and the
-best F1 that any threshold would have given.
+best F1 that any threshold would have given. In a set of label images, three objects of each of four
+images are boxed, and the score is on the others.
 """
 
 import sys
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from objects import IMAGES, examples, shuffled
 from PIL import Image
+from skimage.measure import regionprops
 
 from napari_sleuth import train_detectors
-from napari_sleuth.patches.boxes import BOX, iou
+from napari_sleuth.patches.boxes import BOX, centres, iou
 
 DRAWS = 5
 
@@ -39,6 +43,10 @@ def evaluate(dataset, table, label, draw):
     detectors = train_detectors(*load(given.image.unique(), given))
     images, truth = load(test.image.unique(), own[own.split == "test"])
     found = [detectors.detect(image, -np.inf, 100) for image in images]
+    return f1_scores(found, truth)
+
+
+def f1_scores(found, truth):
     right = [first_matches(h[BOX].to_numpy(), t) for h, t in zip(found, truth, strict=True)]
     scores = pd.concat(found).score.to_numpy()
     matches = np.cumsum(np.concatenate(right)[np.argsort(-scores, kind="stable")])
@@ -46,12 +54,29 @@ def evaluate(dataset, table, label, draw):
     return f1[np.count_nonzero(scores >= 0.5)], f1.max()
 
 
+def within_images(dataset):
+    """Yield the same two scores for each image of a set of label images."""
+    rng = np.random.default_rng(1)
+    for image, labels, roi in shuffled(dataset)[:IMAGES]:
+        given = examples(labels, rng)
+        boxes, truth = (np.array([x.bbox for x in regionprops(y)]) for y in (given, labels - given))
+        hits = train_detectors([image], [boxes]).detect(image, -np.inf, 3 * len(truth) + 100)
+        corners = hits[BOX].to_numpy()
+        is_new = iou(corners[:, None], boxes).max(1) < 0.5
+        yield f1_scores([hits[is_new & roi[*centres(corners).astype(int).T]]], [truth])
+
+
 def main(dataset):
-    table = pd.read_csv(dataset / "boxes.csv")
-    for label in sorted(table.label.unique()):
-        default, best = np.mean([evaluate(dataset, table, label, n) for n in range(DRAWS)], axis=0)
-        print(f"{label:10} F1 {default:.3f}  best F1 {best:.3f}", flush=True)
+    if (dataset / "labels").is_dir():
+        runs = {dataset.name: within_images(dataset)}
+    else:
+        table = pd.read_csv(dataset / "boxes.csv")
+        runs = {x: map(partial(evaluate, dataset, table, x), range(DRAWS)) for x in {*table.label}}
+    for name in sorted(runs):
+        default, best = np.mean([*runs[name]], axis=0)
+        print(f"{name:12} F1 {default:.3f}  best F1 {best:.3f}", flush=True)
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]))
+    for each in sys.argv[1:]:
+        main(Path(each))

@@ -55,7 +55,6 @@ def stage(panel=None, image=None, shapes=None, kind="polygon"):
             run_while(lambda: not warmed.done())
         else:
             run_for(1000 * pause)
-    staged[:] = viewer.layers
     return viewer
 
 
@@ -105,6 +104,7 @@ def stalls():
     The watch goes on for a moment after the action, because drawing its result can stall too.
     """
     run_for(100)
+    staged[:] = the_viewer().layers
     ticks, gaps = [time.perf_counter()], []
     timer = QTimer(interval=TICK_MS, timerType=Qt.TimerType.PreciseTimer)
     timer.timeout.connect(lambda: ticks.append(time.perf_counter()))

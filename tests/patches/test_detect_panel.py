@@ -213,7 +213,7 @@ def test_dinov2_is_loaded_when_picked_and_kept_when_retraining(viewer, panel, mo
     with monkeypatch.context() as patch:
         patch.delattr(dinov2, "load_model")
         assert sleuth.train_from_shapes(viewer)[0].features.tokens is None
-    panel.training.options["features"].native.setCurrentText("HOG + DINOv2")
+    panel.training.options["features"].native.setCurrentText("Edges + DINOv2")
     press(panel, panel.training.run)
     assert_finds(sleuth.hits_table(viewer), boxes)
     panel.training.options["features"].value = "hog"

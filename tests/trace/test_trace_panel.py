@@ -163,3 +163,11 @@ def test_an_empty_viewer_gets_a_message(make_napari_viewer, installed_plugin):
     tool = Workspace.of(viewer).part(Tools).current
     assert tool.image.name == "tissue"
     tool.stop()
+
+
+def test_a_ridge_is_finished_as_an_open_path(window):
+    feature, tools = window.panel.form.settings["feature"], Workspace.of(window.viewer).part(Tools)
+    feature.value = "dark ridge"
+    assert (tools.settings.feature, tools.settings.closed) == ("dark ridge", False)
+    feature.value = "edge"
+    assert tools.settings.closed

@@ -30,12 +30,17 @@ class Detectors:
 
     `train_detectors`, `discover_patches` and `load_detectors` make them. A bank never changes:
     indexing it with a slice or a list of names or positions, `drop` and `rename` return new ones.
+
+    Attributes
+    ----------
+    positions : mapping of str to int
+        The place of each detector, by its name.
     """
 
     def __init__(self, detectors: Iterable[Detector]) -> None:
         self._detectors = tuple(detectors)
-        self._positions = {name: index for index, name in enumerate(self.names)}
-        if len(self._positions) < len(self) or "" in self._positions:
+        self.positions = {name: index for index, name in enumerate(self.names)}
+        if len(self.positions) < len(self) or "" in self.positions:
             raise ValueError("Each detector needs a name of its own.")
 
     def __len__(self) -> int:
@@ -60,9 +65,9 @@ class Detectors:
             return Detectors(self._detectors[key])
         if isinstance(key, list):
             return Detectors([self[each] for each in key])
-        if isinstance(key, str) and key not in self._positions:
+        if isinstance(key, str) and key not in self.positions:
             raise KeyError(f"There is no detector named {key!r} among {self!r}.")
-        return self._detectors[self._positions[key] if isinstance(key, str) else key]
+        return self._detectors[self.positions[key] if isinstance(key, str) else key]
 
     @property
     def names(self) -> list[str]:

@@ -7,7 +7,10 @@ import pandas as pd
 from scipy import ndimage
 
 # They identify or place a row, and so are not what one first wants to see.
-_NOT_MEASURES = ("id", "whole", "t", "z", "slice", "label_id")
+_NOT_MEASURES = (
+    *("id", "whole", "label_id", "parent", "t", "z", "slice", "plane", "row", "column"),
+    *("first_plane", "last_plane", "missed_planes"),
+)
 
 
 def numeric_columns(table: pd.DataFrame) -> list[str]:

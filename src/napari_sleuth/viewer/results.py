@@ -190,13 +190,14 @@ class Results:
         return source.loading(what, source.objects.accepted())
 
     def _replace(self, source: "_Live | Load", sheet: dict[str, Any]) -> None:
+        is_alike = isinstance(source, _Live) and isinstance(self._source, _Live)
         for signal, slot in self._links():
             signal.disconnect(slot)
         self._source, self.sheet = source, Sheet(**sheet)
         for signal, slot in self._links():
             signal.connect(slot)
         # The old rows must not be taken for the new source's.
-        self._take(self.table[:0], -1)
+        self._take(self.table[:0] if is_alike else pd.DataFrame(), -1)
         self.refresh()
 
     def _links(self) -> list[tuple[Any, Callable[..., None]]]:

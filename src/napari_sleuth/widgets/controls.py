@@ -12,6 +12,7 @@ from .jobs import JobRunner
 
 SPACING = 4
 BOLD = "QPushButton { font-weight: bold; }"
+BUSY = "Wait for the job under way, or cancel it."
 THIS_SLICE, ALL_SLICES = "This slice", "All slices"
 
 
@@ -26,6 +27,12 @@ def button(
     if main:
         widget.native.setStyleSheet(BOLD)
     return widget
+
+
+def enable(widget: PushButton, obstacle: str) -> None:
+    """Enable a `button`, or else disable it and add to its tooltip what stands in the way."""
+    widget.enabled = not obstacle
+    widget.tooltip = "\n".join([*(widget.tooltip or "").split("\n")[:1], obstacle]).strip()
 
 
 def chooser(choices: Callable[[], list[tuple[str, Any]]], **options: Any) -> ComboBox:

@@ -88,7 +88,8 @@ class ReviewControls:
             widget.tooltip = (
                 f"{widget.text}: {name}" if name else f"Nothing to {widget.text.lower()}"
             )
-        self.count.value = counted(len({each.number for each in table.accepted()}), "object")
+        count = len({each.number for each in table.accepted()})
+        self.count.value = "" if self._table is None else counted(count, "object")
         self.classes.native.setVisible(bool(len(table)))
         self._show_classes([table[id] for id in table.selected])
         guesses = [each.geometry.area for each in table if each.is_guess]

@@ -148,8 +148,8 @@ class Detection:
 
     def colour(self, label: str) -> str:
         """Return the colour of a detector's hits. A large bank does not flood the classes."""
-        if self.bank and len(self.bank) > len(PALETTE) and label in (names := self.bank.names):
-            return PALETTE[names.index(label) % len(PALETTE)]
+        if self.bank and len(self.bank) > len(PALETTE) and label in self.bank.positions:
+            return PALETTE[self.bank.positions[label] % len(PALETTE)]
         return self._classes.colour(label)
 
     def plane(self, image: ImageLayer | None) -> Plane:

@@ -21,6 +21,7 @@ from ..jobs import JobRunner
 
 PORTRAIT_SIDE = 76
 DETECTOR_FILES = {f"Detectors (*{SUFFIX})": SUFFIX}
+UNTRAINED = "There is no detector yet. Train one, or open a file."
 PLACEHOLDER = "Press Draw boxes, box a few examples, and train. The detectors will show here."
 
 
@@ -122,14 +123,15 @@ class BankView(QWidget):
         """Enable what can be done with the detectors."""
         step = self._detection.workspace.history.undo_name
         self.buttons["Undo"].tooltip = f"Undo: {step}" if step else "Nothing to undo"
-        for text, possible in {
-            "Rename": len(self.targets) == 1,
-            "Delete": bool(self.targets),
-            "Undo": bool(step),
-            "Open…": True,
-            "Save…": bool(self._detection.bank),
+        busy, untrained = controls.BUSY * self._jobs.busy, UNTRAINED * (not self._detection.bank)
+        for text, obstacle in {
+            "Rename": untrained or "Select one detector." * (len(self.targets) != 1),
+            "Delete": untrained or "Select some detectors." * (not self.targets),
+            "Open…": "",
+            "Save…": untrained,
         }.items():
-            self.buttons[text].enabled = possible and not self._jobs.busy
+            controls.enable(self.buttons[text], busy or obstacle)
+        self.buttons["Undo"].enabled = bool(step) and not busy
 
     def _rename(self) -> None:
         (old,) = self.targets

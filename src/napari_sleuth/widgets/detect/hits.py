@@ -20,10 +20,11 @@ from ...viewer.jobs import counted
 from ...viewer.objects.shapes import ShapesView
 from ...viewer.results import Results
 from ...viewer.review.commands import review
-from ..controls import ALL_SLICES, THIS_SLICE, button, chooser, column, row
+from ..controls import ALL_SLICES, BUSY, THIS_SLICE, button, chooser, column, enable, row
 from ..dialogs import ask_file, ask_folder, ask_where, folder_of
 from ..jobs import JobRunner
 from ..results import open_results
+from .bank import UNTRAINED
 
 A_FOLDER = "A folder…"
 BOX_FILES = {"CSV (*.csv)": ".csv", "COCO JSON (*.json)": ".json", "PASCAL VOC (*.xml)": ".xml"}
@@ -68,7 +69,7 @@ class HitsForm:
     def show_state(self, view: ShapesView | None) -> None:
         """Show the threshold and the number of hits, and enable what can be done with them."""
         detection, found = self._detection, view is not None
-        idle, ready, thresholds = not self._jobs.busy, bool(detection.bank), detection.thresholds
+        thresholds = detection.thresholds
         score = thresholds.by_label.get(next(iter(detection.selected), ""), thresholds.score)
         with self.threshold.changed.blocked():
             self.threshold.value = min(max(score, LOWEST_THRESHOLD), 1)
@@ -76,14 +77,16 @@ class HitsForm:
         count = 0 if view is None else sum(map(detection.accepts, view.objects))
         drawn = f" ({MOST_DRAWN:,} drawn)" if count > MOST_DRAWN else ""
         self.count.value = counted(count, "hit") + drawn if found else ""
-        for names, enabled in (
-            (("Import…", "Export…"), idle),
-            (("Detect", "Heat map", "Count"), idle and ready),
-            (("Right", "Wrong", "Review"), found),
-            (("Retrain",), idle and ready and found),
+        busy, untrained = BUSY * self._jobs.busy, UNTRAINED * (not detection.bank)
+        no_hits = "This image has no hits yet. Press Detect." * (not found)
+        for names, obstacle in (
+            (("Import…", "Export…"), busy),
+            (("Detect", "Heat map", "Count"), busy or untrained),
+            (("Right", "Wrong", "Review"), no_hits and (untrained or no_hits)),
+            (("Retrain",), busy or untrained or no_hits),
         ):
             for name in names:
-                self.buttons[name].enabled = enabled
+                enable(self.buttons[name], obstacle)
 
     def show_counts(self, counts: Counts) -> None:
         """Open the table of counts under the canvas."""

@@ -143,10 +143,10 @@ class DiscoverForm:
 
 def _features_box() -> ComboBox:
     """Return the choice of features. Without the `deep` extra, it says how to get DINOv2."""
-    deep = "HOG + DINOv2" if dinov2.is_installed() else dinov2.INSTALL_HINT
+    deep = "Edges + DINOv2" if dinov2.is_installed() else dinov2.INSTALL_HINT
     box = chooser(
-        lambda: [("HOG", "hog"), (deep, "dinov2")],
-        tooltip="HOG sees edges. DINOv2 adds meaning, is slower, and downloads a model once.",
+        lambda: [("Edges", "hog"), (deep, "dinov2")],
+        tooltip="Edges (HOG) are quick. DINOv2 adds meaning, is slower, and downloads a model once.",
     )
     box.native.model().item(1).setEnabled(dinov2.is_installed())
     return box

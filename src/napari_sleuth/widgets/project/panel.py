@@ -25,7 +25,7 @@ from ...viewer.trace.editing import EditTool
 from ...viewer.trace.tracing import TraceTool
 from ...viewer.workspace import Workspace
 from ..channels import ImageSettings
-from ..controls import SPACING, button, column, row
+from ..controls import BUSY, SPACING, button, column, row
 from ..dialogs import ask_folder, ask_where
 from ..docks import connect_while_open, furnish, show_messages
 from ..gallery import SELECTED, plain_tooltip
@@ -204,7 +204,7 @@ class ProjectPanel(QWidget):
 
     def _start(self, job: Job) -> None:
         if self.jobs.busy:
-            raise ValueError("Wait for the job under way, or cancel it.")
+            raise ValueError(BUSY)
         self.jobs.start(*job)
 
     def _ask_folder(self) -> None:

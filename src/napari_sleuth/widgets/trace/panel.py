@@ -53,6 +53,7 @@ class TracePanel(QWidget):
 
         self.form.image.changed.connect(self._on_image)
         self.form.target.changed.connect(self._on_target)
+        self.form.settings["feature"].changed.connect(self._on_feature)
         for widget in self.form.settings.values():
             widget.changed.connect(self._on_settings)
         follow_layers(self, viewer, self._on_layers)
@@ -131,6 +132,10 @@ class TracePanel(QWidget):
         if (tool := self._tools.current) is not None:
             layers = self.form.image.value, self.target
             self.jobs.attempt(lambda: self._tools.start(type(tool), *layers))
+
+    def _on_feature(self, feature: str) -> None:
+        """A vessel or a neurite has two ends. A click on the first anchor still closes a ridge."""
+        self.form.settings["closed"].value = feature == "edge"
 
     def _on_settings(self) -> None:
         # The paper has no ridge costs.
