@@ -146,7 +146,7 @@ def _features_box() -> ComboBox:
     deep = "Edges + DINOv2" if dinov2.is_installed() else dinov2.INSTALL_HINT
     box = chooser(
         lambda: [("Edges", "hog"), (deep, "dinov2")],
-        tooltip="Edges (HOG) are quick. DINOv2 adds meaning, is slower, and downloads a model once.",
+        tooltip="Edges are quick. DINOv2 adds meaning, is slower, and downloads a model once.",
     )
     box.native.model().item(1).setEnabled(dinov2.is_installed())
     return box
