@@ -189,6 +189,13 @@ def test_the_challenge_format_has_no_gaps_and_replaces_only_itself(tmp_path):
         links.write_ctc(folder)
 
 
+def test_the_users_own_masks_are_not_taken_for_an_earlier_export(tmp_path):
+    (own := tmp_path / "mask001.tif").write_text("a day's work")
+    with pytest.raises(FileExistsError, match="other files"):
+        link_objects(DIVIDING, axis="t").write_ctc(tmp_path)
+    assert own.read_text() == "a day's work"
+
+
 PAIR = film(*[{1: (30, 30, 8), 2: (30, 50, 8)}] * 4)
 
 

@@ -12,7 +12,8 @@ import tifffile
 from ..files import PathLike
 
 MOST_LABELS = np.iinfo(np.uint16).max
-OURS = re.compile(r"mask\d+\.tif|res_track\.txt|\.DS_Store|Thumbs\.db")
+TRACKS, MASK = "res_track.txt", re.compile(r"mask\d+\.tif")
+CLUTTER = {".DS_Store", "Thumbs.db"}
 
 
 def write(
@@ -22,7 +23,7 @@ def write(
     folder = Path(folder).resolve()
     if not folder.parent.is_dir():
         raise FileNotFoundError(f"Cannot write {folder.name}: there is no folder {folder.parent}.")
-    if folder.exists() and not all(OURS.fullmatch(file.name) for file in folder.iterdir()):
+    if folder.exists() and not _replaceable(folder):
         raise FileExistsError(f"{folder} holds other files. Choose a new or an empty folder.")
     draft, earlier = (folder.with_name(f".{uuid4().hex}") for _ in range(2))
     draft.mkdir()
@@ -36,6 +37,12 @@ def write(
             earlier.rename(folder)
         for leftover in (draft, earlier):
             shutil.rmtree(leftover, ignore_errors=True)
+
+
+def _replaceable(folder: Path) -> bool:
+    """Masks without a list of tracks are the user's own, not an earlier export."""
+    names = {file.name for file in folder.iterdir()} - CLUTTER
+    return not names or (TRACKS in names and all(map(MASK.fullmatch, names - {TRACKS})))
 
 
 def _write_files(
@@ -58,4 +65,4 @@ def _write_files(
         mask = labels[np.searchsorted(tracks, frame)]
         tifffile.imwrite(folder / f"mask{number:0{digits}}.tif", mask, compression="zlib")
     text = "".join(" ".join(map(str, line)) + "\n" for line in lines)
-    (folder / "res_track.txt").write_text(text, "ascii", newline="")
+    (folder / TRACKS).write_text(text, "ascii", newline="")

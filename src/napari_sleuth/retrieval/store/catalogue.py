@@ -14,7 +14,7 @@ from ..ranking.matches import OUTSIDE
 
 @dataclass(frozen=True)
 class Catalogue:
-    """StoredIndex items, with the `Collection.origin` that their names are relative to."""
+    """Stored items, with the `Collection.origin` that their names are relative to."""
 
     items: Sequence[Item]
     origin: Mapping[str, Any]
