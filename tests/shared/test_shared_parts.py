@@ -11,6 +11,7 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from qtpy.compat import isalive
 from qtpy.QtCore import QTimer
 from qtpy.QtWidgets import QApplication, QProgressDialog
 from threadpoolctl import threadpool_info, threadpool_limits
@@ -150,8 +151,9 @@ def test_the_console_goes_on_after_a_panel_is_deleted(name, make_napari_viewer, 
     panel = open_panel(viewer, name)  # held, so that its slots outlive its widgets
     widget = getattr(panel, "native", panel)
     viewer.window.remove_dock_widget(widget)
-    with qtbot.waitSignal(widget.destroyed):
-        widget.deleteLater()
+    # On PySide, `waitSignal` fails to disconnect from what has been destroyed.
+    widget.deleteLater()
+    qtbot.waitUntil(lambda: not isalive(widget))
     sleuth.undo(viewer)
     shapes.add_polygons([square + 20])
     image.scale = (2, 2)
