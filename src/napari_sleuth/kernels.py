@@ -3,6 +3,7 @@
 The compiler holds the GIL for seconds, so on a thread it would make the window stutter.
 """
 
+import atexit
 import hashlib
 import os
 import subprocess
@@ -32,6 +33,9 @@ def start_compiling(modules: Sequence[str]) -> Callable[[], None]:
         stderr=subprocess.DEVNULL,
         creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
     )
+    # Left running, it would hold files that an upgrade must replace. The last named runs first.
+    atexit.register(compiler.wait)
+    atexit.register(compiler.kill)
 
     def load() -> None:
         with compiler:

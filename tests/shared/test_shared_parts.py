@@ -8,6 +8,7 @@ from threading import Event
 import dask.array as da
 import numpy as np
 import pandas as pd
+import psutil
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -180,6 +181,15 @@ def test_kernels_are_compiled_by_another_process_and_only_once(tmp_path, monkeyp
     assert [*tmp_path.rglob("search._expand*.nbc")]
     monkeypatch.setattr(subprocess, "Popen", None)
     start_compiling(["livewire.wire"])()
+
+
+def test_the_compiler_ends_with_the_program(tmp_path, monkeypatch):
+    monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path))
+    script = (
+        "import psutil; from napari_sleuth.kernels import start_compiling;"
+        "start_compiling(['livewire.wire']); print(psutil.Process().children()[0].pid)"
+    )
+    assert not psutil.pid_exists(int(subprocess.check_output([sys.executable, "-c", script])))
 
 
 def test_the_window_draws_and_shows_progress_during_a_long_undo(make_napari_viewer):
