@@ -13,7 +13,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from qtpy.compat import isalive
-from qtpy.QtCore import QTimer
+from qtpy.QtCore import QEvent, QObject, QTimer
 from qtpy.QtWidgets import QApplication, QProgressDialog
 from threadpoolctl import threadpool_info, threadpool_limits
 
@@ -160,6 +160,25 @@ def test_the_console_goes_on_after_a_panel_is_deleted(name, make_napari_viewer, 
     image.scale = (2, 2)
     viewer.add_image(np.eye(8))
     assert shapes.nshapes == 2
+
+
+@pytest.mark.parametrize("name", ["Trace", "Project", "Detect", "Search"])
+def test_no_part_of_a_panel_shows_as_a_window_of_its_own(name, make_napari_viewer, qtbot):
+    viewer, strays = make_napari_viewer(show=True), []
+
+    class Watch(QObject):
+        def eventFilter(self, watched, event):
+            if event.type() == QEvent.Type.Show and watched.isWidgetType() and watched.isWindow():
+                strays.append(type(watched).__name__)
+            return False
+
+    QApplication.instance().installEventFilter(watch := Watch())
+    open_panel(viewer, name)
+    viewer.add_image(np.eye(64))
+    viewer.add_shapes([np.eye(2) * 9])
+    qtbot.wait(50)
+    QApplication.instance().removeEventFilter(watch)
+    assert strays == []
 
 
 def test_spare_cores_do_each_item_once_and_keep_the_order():

@@ -22,6 +22,15 @@ from .learning import DiscoverForm, TrainForm
 FROM_BOXES, DISCOVER = "From boxes", "Discover"
 
 
+class Modes(RadioButtons):
+    """A choice that layers do not change."""
+
+    def reset_choices(self, *_: object) -> None:
+        """Make the buttons only once. Those that are replaced flash up as windows."""
+        if not self.choices:
+            super().reset_choices()
+
+
 class DetectPanel(Container):
     """Trains or discovers detectors, runs them, and shows them and their hits."""
 
@@ -31,7 +40,7 @@ class DetectPanel(Container):
         self.jobs = jobs = JobRunner()
         self.image = chooser(lambda: layer_choices(viewer, Image))
         self.channels = ImageSettings(viewer, lambda: self.image.value, pixel_size=False)
-        self.mode = RadioButtons(choices=[FROM_BOXES, DISCOVER], orientation="horizontal")
+        self.mode = Modes(choices=[FROM_BOXES, DISCOVER], orientation="horizontal")
         self.mode.value = FROM_BOXES
         self.mode.native.layout().setContentsMargins(0, 0, 0, 0)
         self.mode.native.setStyleSheet("QGroupBox { border: none; margin: 0; padding: 0; }")
