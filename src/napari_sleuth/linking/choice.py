@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import sparse
 from scipy.optimize import Bounds, LinearConstraint, milp
-from scipy.sparse.csgraph import reverse_cuthill_mckee
+from scipy.sparse.csgraph import connected_components, reverse_cuthill_mckee
 
 WINDOW = 2000  # candidates for one call of the solver, whose time grows faster than they do
 NONE = -1
@@ -35,14 +35,25 @@ def choose(sources: np.ndarray, targets: np.ndarray, gains: np.ndarray) -> np.nd
     # This order keeps rivals close, so a window that slides along it sees them together.
     order = reverse_cuthill_mckee(rivalry, symmetric_mode=True)
     order, taken = order[~chosen[order]], np.zeros(uses.shape[0], bool)
+    groups = connected_components(rivalry, directed=False)[1]
     while len(order):
         window = order[:WINDOW]
         part = uses[:, window].tocsr()
         rows = np.flatnonzero(np.diff(part.indptr))
         once = LinearConstraint(part[rows], ub=~taken[rows])
-        best = milp(-gains[window], integrality=1, bounds=Bounds(0, 1), constraints=once)
-        settled = len(window) if len(order) <= WINDOW else WINDOW // 2
-        winners = window[:settled][best.x[:settled] > 0.5]
+        # A group of rivals that goes on beyond the window is looked at again.
+        unfinished = np.isin(groups[window], groups[order[WINDOW : WINDOW + 1]]).sum()
+        settled = len(window) - min(unfinished, WINDOW // 2)
+        winners = window[:settled][_best(gains[window], once, settled)]
         chosen[winners] = taken[ends[winners][used[winners]]] = True
         order = order[settled:]
     return useful[chosen]
+
+
+def _best(gains: np.ndarray, once: LinearConstraint, first: int) -> np.ndarray:
+    """Return which of the first few to take. Allowing fractions is quicker, and seldom uses any."""
+    problem = {"bounds": Bounds(0, 1), "constraints": once, "options": {"presolve": False}}
+    shares = milp(-gains, **problem).x[:first]
+    if not np.allclose(shares, shares.round()):
+        shares = milp(-gains, integrality=1, **problem).x[:first]
+    return shares > 0.5
