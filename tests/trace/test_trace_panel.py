@@ -10,7 +10,7 @@ from qtpy.QtGui import QMouseEvent
 from qtpy.QtTest import QTest
 from qtpy.QtWidgets import QApplication
 
-from napari_sleuth import LiveWire, trace
+from napari_sleuth import LiveWire, add_contour, trace
 from napari_sleuth.viewer.tools import Tools
 from napari_sleuth.viewer.trace.editing import EditTool
 from napari_sleuth.viewer.trace.tracing import TraceTool
@@ -171,3 +171,16 @@ def test_a_ridge_is_finished_as_an_open_path(window):
     assert (tools.settings.feature, tools.settings.closed) == ("dark ridge", False)
     feature.value = "edge"
     assert tools.settings.closed
+
+
+def test_a_film_stays_a_film_once_the_user_has_said_so(make_napari_viewer):
+    viewer = make_napari_viewer()
+    viewer.add_image(np.stack([disc()] * 3), name="film")
+    actions = (panel := open_panel(viewer, "Trace")).outline_actions
+    actions.along.value, actions.scope.value = "t", True
+    add_contour(viewer, COMPASS)
+    for text in ("Outline the rest", "Whole objects"):
+        actions.buttons[text].native.click()
+        panel.jobs.wait()
+        assert "film objects tracks" in viewer.layers
+    assert open_results(viewer).wait()["duration"].tolist() == [2]

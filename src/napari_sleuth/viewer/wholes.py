@@ -6,6 +6,7 @@ from itertools import combinations
 from typing import TYPE_CHECKING, Any, Literal
 
 from napari.components import ViewerModel
+from napari.layers import Image as ImageLayer
 from napari.layers import Shapes
 
 from ..files import PathLike
@@ -24,7 +25,7 @@ if TYPE_CHECKING:
 
 OBJECT_SHARE = 0.15
 Axis = Literal["z", "t"] | None
-# In a Shapes layer's metadata: the axis that the user has said its objects run along.
+# In an image layer's metadata: the axis that the user has said its objects run along.
 ALONG = "sleuth linked along"
 
 
@@ -34,7 +35,7 @@ def link_outlines(viewer: ViewerModel, shapes: Shapes | None = None, axis: Axis 
 
     `axis` says whether the planes are depths or times, where the image does not.
     """
-    return _linking(_along(viewer, shapes, axis), [], "Link")
+    return _linking(_view(viewer, shapes), [], "Link", axis)
 
 
 @console_line
@@ -42,7 +43,7 @@ def join_objects(
     viewer: ViewerModel, ids: Iterable[int] | None = None, shapes: Shapes | None = None
 ) -> Job:
     """Say that outlines on different planes, by default the selected, are one object."""
-    view = with_objects(viewer, None, shapes, any_plane=True)[1]
+    view = _view(viewer, shapes)
     chosen = [view.objects[id] for id in sorted(view.objects.selected if ids is None else ids)]
     chosen.sort(key=lambda each: each.plane)
     pairs = [(a, b) for a, b in combinations(chosen, 2) if a.plane != b.plane]
@@ -56,7 +57,7 @@ def cut_objects(
     viewer: ViewerModel, ids: Iterable[int] | None = None, shapes: Shapes | None = None
 ) -> Job:
     """Say that some outlines, by default the selected, each begin a new object."""
-    view = with_objects(viewer, None, shapes, any_plane=True)[1]
+    view = _view(viewer, shapes)
     table, pairs = view.objects, []
     for each in (table[id] for id in (table.selected if ids is None else ids)):
         before = [x for x in table.accepted() if x.number == each.number and x.plane < each.plane]
@@ -69,8 +70,8 @@ def cut_objects(
 @console_line
 def measure_wholes(viewer: ViewerModel, shapes: Shapes | None = None, axis: Axis = None) -> Job:
     """Link the outlines as `link_outlines` does, and return a row for each solid or track."""
-    view = _along(viewer, shapes, axis)
-    return _linking(view, [], "Link", lambda wholes, progress: wholes.measure(progress))
+    view = _view(viewer, shapes)
+    return _linking(view, [], "Link", axis, lambda wholes, progress: wholes.measure(progress))
 
 
 @console_line
@@ -82,7 +83,7 @@ def save_tracks(viewer: ViewerModel, folder: PathLike, shapes: Shapes | None = N
             raise ValueError("Only a film of single planes can be saved as tracks.")
         wholes.stacks[()].write_ctc(folder, progress)
 
-    return _linking(_along(viewer, shapes, "t"), [], "Link", write)
+    return _linking(_view(viewer, shapes), [], "Link", "t", write)
 
 
 def link(objects: Iterable[Object], image: Image, axis: Axis, progress: Progress) -> "Wholes":
@@ -112,11 +113,18 @@ def show_whole(view: ShapesView, number: int) -> None:
     look_at(view.viewer, view.layer, vertices, OBJECT_SHARE)
 
 
-def _along(viewer: ViewerModel, shapes: Shapes | None, axis: Axis) -> ShapesView:
-    view = with_objects(viewer, None, shapes, any_plane=True)[1]
-    if axis is not None:
-        view.layer.metadata[ALONG] = axis
-    return view
+def possible_axes(image: Image) -> list[str]:
+    """Return what an image's planes can be linked along. An axis with no name may be either."""
+    return [axis for axis in "zt" if axis in image.axes or image.axes.keys() - {"z", "t"}]
+
+
+def chosen_axis(layer: ImageLayer, image: Image) -> Axis:
+    """Return the axis that the user has chosen for a layer, if its present image has it."""
+    return axis if (axis := layer.metadata.get(ALONG)) in possible_axes(image) else None
+
+
+def _view(viewer: ViewerModel, shapes: Shapes | None) -> ShapesView:
+    return with_objects(viewer, None, shapes, any_plane=True)[1]
 
 
 def _is_news(each: Object, found: dict[int, int]) -> bool:
@@ -127,12 +135,14 @@ def _linking(
     view: ShapesView,
     edited: list[Object],
     name: str,
+    axis: Axis = None,
     then: Callable[["Wholes", Progress], Any] | None = None,
 ) -> Job:
     assert view.grid.home is not None and view.viewer is not None
     table, image, workspace = view.objects, view.grid.home.image, Workspace.of(view.viewer)
     objects = {each.id: each for each in [*table.accepted(), *edited]}
-    axis = view.layer.metadata.get(ALONG)
+    layer = view.grid.home.layer
+    axis = axis or chosen_axis(layer, image)
 
     def work(progress: Progress) -> tuple["Wholes", Any]:
         wholes = link(objects.values(), image, axis, progress)
@@ -140,6 +150,8 @@ def _linking(
 
     def finish(result: tuple["Wholes", Any]) -> Any:
         wholes, outcome = result
+        if axis is not None:
+            layer.metadata[ALONG] = axis
         with table.history.step(name):
             table.edit(x.at(table[x.id]) for x in edited)
             show_links(view, wholes)

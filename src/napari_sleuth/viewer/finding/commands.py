@@ -22,7 +22,7 @@ from ..objects.targets import FOUND, chosen
 from ..objects.views import is_on, new_view, views_on
 from ..planes import Plane
 from ..tools import Tools
-from ..wholes import ALONG, show_links
+from ..wholes import chosen_axis, show_links
 from ..workspace import Workspace
 from ..world import slider_point
 from .model import Finding
@@ -170,7 +170,7 @@ def _search(
         thresholds=table.thresholds,
         elsewhere=[plane for view in teachers for plane in _marked(view)],
         start=start,
-        axis=target.layer.metadata.get(ALONG) if target else None,
+        axis=chosen_axis(here.layer, here.image),
     )
 
 

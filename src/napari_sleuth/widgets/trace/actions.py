@@ -11,11 +11,20 @@ from ...viewer.finding.commands import open_finder, outline_rest, save_finder
 from ...viewer.jobs import Job, counted
 from ...viewer.objects.measuring import fill_labels
 from ...viewer.objects.targets import with_objects
+from ...viewer.planes import image_of
 from ...viewer.results import Results
 from ...viewer.tools import Tools
 from ...viewer.trace.carrying import carry, fill_between
 from ...viewer.trace.exchange import open_outlines, saving
-from ...viewer.wholes import link_outlines, measure_wholes, save_tracks, show_whole
+from ...viewer.wholes import (
+    ALONG,
+    chosen_axis,
+    link_outlines,
+    measure_wholes,
+    possible_axes,
+    save_tracks,
+    show_whole,
+)
 from ...viewer.workspace import Workspace
 from ..controls import ALL_SLICES, THIS_SLICE, button, chooser, column, row
 from ..dialogs import ask_file, ask_folder, ask_where, folder_of
@@ -35,6 +44,7 @@ SAVED_FILES = {
 OPENED_FILES = (
     f"Outlines, masks or a finder (*.geojson *.json *.gz *.zip *.roi *.xml *.tif *.png *{FINDER})"
 )
+AXES = {"z": "in depth", "t": "in time"}
 TO_THE_END = 10**6
 
 
@@ -45,7 +55,10 @@ class OutlineActions:
         self._panel, self._viewer = panel, panel.viewer
         self.scope = chooser(lambda: [(THIS_SLICE, False), (ALL_SLICES, True)])
         self.scope.tooltip = "How far Outline the rest and Carry go."
-        self.along = chooser(lambda: [("in depth", "z"), ("in time", "t")])
+        self._axes = list(AXES)
+        self.along = chooser(lambda: [(AXES[axis], axis) for axis in self._axes])
+        self.along.tooltip = "Whether the slices are a stack or a film, for all linking."
+        self.along.changed.connect(self._on_along)
         self.buttons = {
             text: button(
                 text, tip, action, panel.jobs, main=text in ("Outline the rest", "Measure")
@@ -69,11 +82,21 @@ class OutlineActions:
         self.results = column(row(measure, labels), row(load, save))
         panel.jobs.busy_changed.connect(self._on_busy)
 
-    def show_for(self, axes: dict[str, int]) -> None:
-        """Offer the actions across slices only where an image has these axes."""
+    def show_for(self, layer: Image | None) -> None:
+        """Offer the actions across slices only if an image has some."""
+        image = None if layer is None else image_of(self._viewer, layer)
         for widget in (self._through, self.scope):
-            widget.native.setVisible(bool(axes))
-        self.along.value = "t" if "t" in axes and "z" not in axes else "z"
+            widget.native.setVisible(bool(image and image.axes))
+        if image and image.axes:
+            self._axes = possible_axes(image)
+            usual = "t" if "t" in image.axes and "z" not in image.axes else "z"
+            with self.along.changed.blocked():
+                self.along.reset_choices()
+                self.along.value = chosen_axis(layer, image) or usual
+
+    def _on_along(self, axis: str) -> None:
+        if (layer := self._panel.form.image.value) is not None:
+            layer.metadata[ALONG] = axis
 
     @property
     def _layers(self) -> dict[str, Image | Shapes | None]:

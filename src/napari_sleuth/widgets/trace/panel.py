@@ -10,7 +10,6 @@ from qtpy.QtWidgets import QCheckBox, QVBoxLayout, QWidget
 from ...viewer.layers import default_image, own_layers, unwrap
 from ...viewer.objects.targets import default_target
 from ...viewer.objects.views import known_view
-from ...viewer.planes import image_of
 from ...viewer.review.tool import ReviewTool
 from ...viewer.tools import Tools
 from ...viewer.workspace import Workspace
@@ -118,7 +117,7 @@ class TracePanel(QWidget):
                 if any(value is choice for choice in box.choices):
                     box.value = value
         image, view = form.image.value, self.target and known_view(self.target)
-        self.outline_actions.show_for({} if image is None else image_of(self.viewer, image).axes)
+        self.outline_actions.show_for(image)
         self.review.show(view.objects if view else None)
         form.channels.refresh()
 
