@@ -15,6 +15,7 @@ from skimage.measure import regionprops_table
 from napari_sleuth import Cancelled, open_project
 from napari_sleuth.objects import Object, Thresholds, paint
 from napari_sleuth.project import learning
+from napari_sleuth.viewer.project.guide import next_step
 
 
 def test_three_outlines_give_the_whole_folder_in_square_microns(plate, truth, monkeypatch):
@@ -216,6 +217,7 @@ def test_label_images_are_imported_once(plate, truth, pattern):
             == {name: matches(project.accepted[name], nuclei) for name, nuclei in truth.items()}
             == {name: len(nuclei) for name, nuclei in truth.items()}
         )
+    assert "imported" in next_step(project, project.objects[next(iter(truth))]).advice
 
 
 def test_nothing_to_learn_from(plate, truth):

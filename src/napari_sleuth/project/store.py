@@ -192,9 +192,9 @@ class Store:
             objects = read_objects([row[1:] for row in rows])
         return [(row[0], each) for row, each in zip(rows, objects, strict=True)]
 
-    def has_objects(self, maker: str = "%") -> bool:
-        """Return whether any image has an object, or one by some maker."""
-        return bool(self.rows("SELECT 1 FROM objects WHERE maker LIKE ? LIMIT 1", maker))
+    def has_objects(self) -> bool:
+        """Return whether any image has an object."""
+        return bool(self.rows("SELECT 1 FROM objects LIMIT 1"))
 
     def marks(self) -> tuple[int, int]:
         """Return how many outlines and boxes the user has drawn or confirmed, and has judged."""

@@ -2,6 +2,7 @@
 
 from typing import Literal, NamedTuple
 
+from ...objects import Objects
 from ...project import Project
 from ..jobs import counted
 
@@ -15,13 +16,13 @@ class Step(NamedTuple):
     advice: str
 
 
-def next_step(project: Project | None) -> Step:
-    """Return what to do next."""
+def next_step(project: Project | None, shown: Objects | None) -> Step:
+    """Return what to do next, given the objects of the image on show."""
     if project is None:
         return Step("open", "Open a folder of images. Outline three objects, and get them all.")
     examples, corrections = project.store.marks()
     searched = [bool(x.searched) or x.reviewed for x in project.images.entries.values()]
-    if not any(searched) and project.store.has_objects("import"):
+    if not any(searched) and any(each.maker == "import" for each in shown or ()):
         return Step("export", "Review the imported objects, then export them.")
     if not any(searched) and examples < EXAMPLES and not project.learned:
         more = counted(EXAMPLES - examples, "more object" if examples else "varied object")

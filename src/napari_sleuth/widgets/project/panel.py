@@ -226,7 +226,7 @@ class ProjectPanel(QWidget):
     def _begin(self, _: object) -> None:
         """Turn on the tool that the next click is for."""
         with suppress(ValueError):  # no image could be shown, and the message says why
-            if next_step(self.session.project).action in ("trace", "rest"):
+            if next_step(self.session.project, self.session.table).action in ("trace", "rest"):
                 self._tools.start(TraceTool, *self._layers())
             else:
                 self.session.review()
@@ -278,7 +278,7 @@ class ProjectPanel(QWidget):
 
     def _advise(self, *_: object) -> None:
         with suppress(OSError, ValueError):  # the action that is advised says what is wrong
-            step = next_step(self.session.project)
+            step = next_step(self.session.project, self.session.table)
             self.advice.setText(step.advice)
             for name in ("open", "trace", "rest", "run", "export"):
                 style = NEXT * (name == step.action and not self.jobs.busy)
