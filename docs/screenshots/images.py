@@ -1,6 +1,8 @@
 """Make the picture of images.md. Needs a display."""
 
+import os
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import napari
 import numpy as np
@@ -13,6 +15,7 @@ from napari_sleuth.widgets.docks import open_panel
 
 stains = color.rgb2hed(data.immunohistochemistry())[..., [0, 2]].astype(np.float32)
 image = sleuth.Image.from_array(stains, name="colon", channels=("Haematoxylin", "DAB"))
+os.environ["NAPARI_SLEUTH_DATA"] = (scratch := TemporaryDirectory()).name
 viewer = napari.Viewer()
 viewer.window.resize(1280, 720)
 sleuth.show_image(viewer, image)

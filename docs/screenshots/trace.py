@@ -1,6 +1,8 @@
 """Make the pictures of the README, tracing.md and workflow.md. Needs a display."""
 
+import os
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from types import SimpleNamespace
 
 import napari
@@ -44,6 +46,7 @@ def press(text):
     panel.jobs.wait()
 
 
+os.environ["NAPARI_SLEUTH_DATA"] = (scratch := TemporaryDirectory()).name
 viewer = napari.Viewer()
 viewer.window.resize(1280, 740)
 panel = open_panel(viewer, "Trace")

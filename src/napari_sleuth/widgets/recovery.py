@@ -6,6 +6,7 @@ from datetime import datetime
 import napari
 from magicgui.widgets import Label
 from qtpy.QtCore import Qt, QTimer
+from qtpy.QtWidgets import QSizePolicy
 
 from ..images import Image
 from ..project.kept import Work
@@ -28,6 +29,8 @@ class KeptWork:
         self._image: Image | None = None
         self._declined = Workspace.of(viewer).part(_Declined)
         self.text = Label()
+        # magicgui fixes a label's size, which would cut a second line off.
+        self.text.native.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
         self.text.native.setWordWrap(True)
         self.text.native.setTextFormat(Qt.TextFormat.PlainText)
         self.restore = button("Bring back", "Show them again.", self._restore, jobs, main=True)
