@@ -176,6 +176,9 @@ def test_no_part_of_a_panel_shows_as_a_window_of_its_own(name, make_napari_viewe
     open_panel(viewer, name)
     viewer.add_image(np.eye(64))
     viewer.add_shapes([np.eye(2) * 9])
+    for channels in (2, 3):
+        viewer.layers.clear()
+        viewer.add_image(np.ones((channels, 64, 64)), channel_axis=0)
     qtbot.wait(50)
     QApplication.instance().removeEventFilter(watch)
     assert strays == []

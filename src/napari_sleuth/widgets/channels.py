@@ -107,6 +107,7 @@ class ImageSettings:
     def _show_channels(self, names: tuple[str, ...], chosen: tuple[str, ...]) -> None:
         if names != tuple(box.name for box in self.boxes):
             for box in self.boxes:
+                box.hide()  # or Qt, if it has yet to show the box, shows it as a window
                 box.native.setParent(None)
             self.boxes = [CheckBox(name=name) for name in names]
             for number, box in enumerate(self.boxes):
