@@ -1,5 +1,6 @@
 """Make the pictures of docs/detect.md. Needs a display."""
 
+import os
 import tempfile
 from pathlib import Path
 
@@ -75,4 +76,6 @@ def main():
 
 
 if __name__ == "__main__":
-    main()
+    with tempfile.TemporaryDirectory() as data:
+        os.environ["NAPARI_SLEUTH_DATA"] = data
+        main()

@@ -1,7 +1,6 @@
 """The controls for going through a table of objects, which the Trace and Project panels share."""
 
 import math
-from collections.abc import Callable
 from dataclasses import replace
 
 import napari
@@ -12,7 +11,7 @@ from qtpy.QtGui import QColor, QIcon, QPixmap
 from qtpy.QtWidgets import QInputDialog
 from superqt import QDoubleRangeSlider
 
-from ..objects import Object, Objects, Thresholds
+from ..objects import Object, Objects
 from ..objects.guesses import LOWEST_SCORE
 from ..viewer.jobs import counted
 from ..viewer.objects.classes import UNCLASSED, Classes
@@ -26,19 +25,11 @@ SETTLE_MS = 60
 
 
 class ReviewControls:
-    """Undo and redo, the classes, and sliders that filter guesses by score and by size.
+    """Undo and redo, the classes, and sliders that filter guesses by score and by size."""
 
-    `filter` is given the thresholds that the sliders stand for. By default it sets the table's.
-    """
-
-    def __init__(
-        self,
-        viewer: napari.Viewer,
-        jobs: JobRunner,
-        filter: Callable[[Thresholds], object] | None = None,
-    ) -> None:
+    def __init__(self, viewer: napari.Viewer, jobs: JobRunner) -> None:
         self._workspace, self._jobs = Workspace.of(viewer), jobs
-        self._classes, self._filter = self._workspace.part(Classes), filter
+        self._classes = self._workspace.part(Classes)
         self._table: Objects | None = None
         self.undo = button("Undo", "", lambda: undo(viewer), jobs)
         self.redo = button("Redo", "", lambda: redo(viewer), jobs)
@@ -131,10 +122,7 @@ class ReviewControls:
             new = replace(new, by_label={**new.by_label, label: score})
         else:
             new = replace(new, score=score)
-        if self._filter is None:
-            self._table.thresholds = new
-        else:
-            self._filter(new)
+        self._table.thresholds = new
 
     def _give_class(self) -> None:
         if self._table is not None and self._table.selected:
