@@ -1,6 +1,7 @@
 """The command line's finders and projects."""
 
 import shlex
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -39,6 +40,13 @@ def test_from_a_mask_to_outlines_masks_and_measurements(call, plate, truth):
     assert counts["stack.ome.tif"] == 3 * counts[last] == 3 * len(pd.read_csv("out/wholes.csv"))
     assert len(np.unique(tifffile.imread("out/masks/stack.tif"))) == counts[last] + 1
     assert not (plate / "project.sleuth").exists()
+
+    # A place that cannot take the results is refused before any of them is written.
+    Path("mine/masks").mkdir(parents=True)
+    tifffile.imwrite("mine/masks/drawn.tif", mask)
+    assert "files of your own" in call("find a.finder plate -o mine", 1)
+    assert [path.name for path in Path("mine").iterdir()] == ["masks"]
+    assert "Cannot write" in call("find a.finder plate -o a.finder", 1)
 
     # Its own outlines teach another, for one file.
     call(f"train-finder out/outlines 'plate/{last}' --channel 1 --start a.finder -o b.finder")

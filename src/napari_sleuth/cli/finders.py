@@ -80,18 +80,21 @@ def find(
       napari-sleuth find nuclei.finder slide.ome.zarr -o results --threshold 0.7
     """
     from ..finder import load_finder
+    from ..formats.folders import check_folder
     from ..objects import Thresholds
-    from ..project.results import Results
+    from ..project.results import EXPORTS, Results
     from ..project.running import is_linkable
 
-    checked = output / "objects.csv" if output.is_dir() else output
+    folders = {"outlines": "geojson", "masks": "labels"}
+    checked = output / "objects.csv" if output.exists() else output
     with job(checked, scheduler=scheduler) as progress, _scratch(images, progress) as project:
+        for name, format in folders.items():
+            check_folder(output / name, f"*{EXPORTS[format].suffix}")
         project.use(load_finder(finder))
         project.thresholds, project.channels = Thresholds(threshold), channel
         project.set_pixel_size(pixel_size)
         searched = project.run(warn=say, progress=progress)
-        exports = {"objects.csv": "csv", "summary.csv": "summary"}
-        exports |= {"outlines": "geojson", "masks": "labels"}
+        exports = {"objects.csv": "csv", "summary.csv": "summary", **folders}
         if any(is_linkable(project.images[name]) for name in searched):
             exports["wholes.csv"] = "wholes"
         output.mkdir(exist_ok=True)

@@ -42,6 +42,12 @@ class Names:
         return name
 
 
+def check_folder(folder: Path, pattern: str) -> None:
+    """Refuse a folder with files like `pattern` that no export wrote, or that have changed."""
+    alike = {file for file in folder.glob(pattern) if file.name[0] != "."}
+    _check(folder, alike - _unchanged(folder))
+
+
 @contextmanager
 def exported_folder(folder: Path, pattern: str, note: Mapping[str, Any]) -> Iterator[Path]:
     """Yield an empty folder, whose files take the place of the last export's if the block succeeds.
@@ -49,10 +55,9 @@ def exported_folder(folder: Path, pattern: str, note: Mapping[str, Any]) -> Iter
     Raises
     ------
     FileExistsError
-        If the folder has files like `pattern` that no export wrote, or that were changed since.
+        As `check_folder` does.
     """
-    alike = {file for file in folder.glob(pattern) if file.name[0] != "."}
-    _check(folder, alike - _unchanged(folder))
+    check_folder(folder, pattern)
     folder.mkdir(exist_ok=True)
     # Not a temporary directory, whose files only their owner could open on Windows.
     (draft := folder / f".{uuid.uuid4().hex[:8]}").mkdir()

@@ -36,7 +36,7 @@ class PendingQuery:
 
 
 def query_from(viewer: ViewerModel, index: Index, query: Any) -> PendingQuery:
-    """Return the pending for a layer, or for anything that `Index.search` takes.
+    """Return the query for a layer, or for anything that `Index.search` takes.
 
     An image layer stands for its displayed slice, and a Shapes layer for the image under its
     selected shape, or else its last.
