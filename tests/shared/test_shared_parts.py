@@ -122,6 +122,18 @@ def test_python_exits_cleanly_while_abandoned_work_is_inside_opencv():
     assert (ended.returncode, ended.stderr) == (0, b"")
 
 
+def test_python_exits_cleanly_with_a_panel_open_and_a_tool_on(tmp_path, monkeypatch):
+    monkeypatch.setenv("NAPARI_CONFIG", str(tmp_path / "napari.yaml"))
+    script = (
+        "import napari, numpy, napari_sleuth; viewer = napari.Viewer();"
+        "viewer.add_image(numpy.eye(64));"
+        "from napari_sleuth.widgets.docks import open_panel; panel = open_panel(viewer, 'Trace');"
+        "napari_sleuth.trace(viewer).wait()"
+    )
+    ended = subprocess.run([sys.executable, "-c", script], capture_output=True, timeout=200)
+    assert ended.returncode == 0, ended.stderr.decode()
+
+
 def test_jobs_deliver_results_show_errors_and_drop_cancelled_work(qtbot):
     jobs, results, release = JobRunner(), [], Event()
     qtbot.addWidget(jobs)

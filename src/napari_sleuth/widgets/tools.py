@@ -3,10 +3,12 @@
 import sys
 from collections.abc import Callable
 from functools import partial
+from threading import main_thread
 
 import napari
 from napari.layers import Image, Shapes
 from qtpy.QtCore import QTimer
+from qtpy.QtGui import QHideEvent
 from qtpy.QtWidgets import QLabel
 
 from ..viewer.review.commands import review
@@ -105,6 +107,13 @@ class ToolButtons:
                 text = f"<table>{''.join(rows)}</table>"
         self.hints.setText(text)
         self._watch.stop() if tool is None else self._watch.start()
+
+    def on_hide(self, event: QHideEvent) -> None:
+        """End the tool when its panel is hidden: a closing dock sends nothing else in time."""
+        # Minimising is "spontaneous". Once Python is exiting, the tool's thread takes no more work.
+        if (tool := self._tools.current) and not event.spontaneous() and main_thread().is_alive():
+            tool.message.disconnect()
+            tool.end()
 
     def _toggle(self, kind: type[MouseTool]) -> None:
         if isinstance(self._tools.current, kind):

@@ -114,10 +114,7 @@ class ProjectPanel(QWidget):
 
     def hideEvent(self, event: QHideEvent) -> None:
         self._save_looks()
-        # A closing dock sends nothing else in time. Minimising the window is "spontaneous".
-        if (tool := self._tools.current) is not None and not event.spontaneous():
-            tool.message.disconnect()
-            tool.end()
+        self.switches.on_hide(event)
         super().hideEvent(event)
 
     def _make_buttons(self) -> dict:

@@ -76,10 +76,7 @@ class TracePanel(QWidget):
             self._tools.start(ReviewTool, self.form.image.value, layer)
 
     def hideEvent(self, event: QHideEvent) -> None:
-        # A closing dock sends nothing else in time. Minimising the window is "spontaneous".
-        if (tool := self._tools.current) is not None and not event.spontaneous():
-            tool.message.disconnect()
-            tool.end()
+        self.switches.on_hide(event)
         super().hideEvent(event)
 
     def _lay_out(self) -> None:
