@@ -2,7 +2,7 @@
 
 import gc
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext, suppress
 from functools import cache
 
 import napari
@@ -10,6 +10,7 @@ import numpy as np
 from napari.layers import Layer
 from qtpy.QtCore import QEventLoop, Qt, QTimer
 
+from napari_sleuth.progress import Cancelled
 from napari_sleuth.viewer.warming import shapes_compiled, warm
 from napari_sleuth.widgets.docks import open_panel
 from napari_sleuth.widgets.jobs import JobRunner
@@ -83,7 +84,9 @@ def finish_jobs(panel):
     runners = panel.findChildren(JobRunner)
     run_while(lambda: any(runner.busy for runner in runners))
     for runner in runners:
-        runner.wait()  # raises the job's error
+        # A hidden runner only looks ahead, and drops its job when the layers change.
+        with suppress(Cancelled) if runner.isHidden() else nullcontext():
+            runner.wait()  # raises the job's error
 
 
 def run_while(busy):
