@@ -1,9 +1,8 @@
-# Each target makes its own environment. For the oldest napari on the other Qt binding:
-#   make test VENV=.venv-oldest QT=pyside6 NAPARI=napari==0.6.6
-PYTHON ?= python3
+# Each target makes its own environment. For the other Qt binding:
+#   make test VENV=.venv-pyside6 QT=pyside6
+PYTHON ?= python$(shell cat .python-version)
 VENV ?= .venv
 QT ?= pyqt6
-NAPARI ?= napari
 JOBS ?= 2
 BIN := $(VENV)/bin
 
@@ -28,7 +27,7 @@ test: $(VENV)/.installed
 
 # pip, unlike uv, follows the user's own settings to a CPU build of torch.
 test-deep: $(VENV)/.installed
-	$(BIN)/python -m pip install --quiet torch==2.13.0 transformers
+	$(BIN)/python -m pip install --quiet --editable ".[deep]"
 	$(XVFB) $(BIN)/python -m pytest -k "dinov2 or torch" $(ARGS)
 
 lint: $(VENV)/.installed
@@ -48,7 +47,7 @@ wheels: $(VENV)/.installed
 $(VENV)/.installed: pyproject.toml | system
 	$(PYTHON) -m venv $(VENV)
 	$(BIN)/python -m pip install --quiet uv
-	$(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python --editable ".[$(QT),test,lint]" "$(NAPARI)"
+	$(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python --editable ".[$(QT),test,lint]"
 	touch $@
 
 system:

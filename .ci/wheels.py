@@ -8,9 +8,7 @@ from pathlib import Path
 
 PROJECT = Path(__file__).parents[1] / "pyproject.toml"
 OLDEST_MACOS = "14.0"
-INTEL_MAC = "x86_64-apple-darwin"
-PLATFORMS = ("x86_64-pc-windows-msvc", "aarch64-apple-darwin", INTEL_MAC)
-UNSUPPORTED = {(INTEL_MAC, "3.14")}  # numba has no release for it
+PLATFORMS = ("x86_64-pc-windows-msvc", "aarch64-apple-darwin")  # numba has left Intel Macs
 
 
 def resolve(platform: str, python: str, *arguments: str, pins: str = "") -> str:
@@ -31,8 +29,7 @@ plugin, only_wheels = (str(PROJECT), "--extra", "pyqt6"), "--only-binary=:all:"
 resolve("linux", pythons[0], *plugin, "--resolution=lowest-direct", only_wheels)
 for platform in PLATFORMS:
     for python in pythons:
-        if (platform, python) not in UNSUPPORTED:
-            # Like pip, take the newest releases, with or without wheels. Then ask for those.
-            newest = resolve(platform, python, *plugin)
-            resolve(platform, python, "-", "--no-deps", only_wheels, pins=newest)
-            print(f"Python {python} on {platform}: all wheels")
+        # Like pip, take the newest releases, with or without wheels. Then ask for those.
+        newest = resolve(platform, python, *plugin)
+        resolve(platform, python, "-", "--no-deps", only_wheels, pins=newest)
+        print(f"Python {python} on {platform}: all wheels")

@@ -50,7 +50,7 @@ def measurements(files):
 
 def dinov2(files):
     """A linear probe on DINOv2-small."""
-    return learner(dinov2_vectors(files), LogisticRegression(C=100, max_iter=1000))
+    return learner(dinov2_vectors(files), LogisticRegression(alpha=0.01, max_iter=1000))
 
 
 def ours(files, **options):

@@ -31,5 +31,5 @@ def examples(seed):
 if __name__ == "__main__":
     found = [each for seed in range(60) for each in examples(seed)]
     features, truth = map(np.concatenate, zip(*found, strict=True))
-    model = LogisticRegression(C=10, fit_intercept=False, max_iter=1000).fit(features, truth)
+    model = LogisticRegression(alpha=0.1, fit_intercept=False, max_iter=1000).fit(features, truth)
     print(f"WEIGHTS = np.array({model.coef_[0].round(2).tolist()})")

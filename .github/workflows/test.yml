@@ -15,21 +15,18 @@ concurrency:
 
 jobs:
   test:
-    name: ${{ matrix.system }}, Python ${{ matrix.python }}
+    name: ${{ matrix.system }}
     runs-on: ${{ matrix.system }}
     timeout-minutes: 40
     strategy:
       fail-fast: false
       matrix:
         system: [ubuntu-latest, windows-latest, macos-latest]
-        python: ["3.11", "3.12", "3.13", "3.14"]
-        include:
-          - { system: macos-15-intel, python: "3.13" }
     steps:
       - uses: actions/checkout@v4
       - uses: actions/setup-python@v5
         with:
-          python-version: ${{ matrix.python }}
+          python-version-file: .python-version
       # A display, OpenGL and Qt's libraries, where the runner has none.
       - uses: pyvista/setup-headless-display-action@v3
         with:
@@ -45,5 +42,5 @@ jobs:
       - uses: actions/checkout@v4
       - uses: actions/setup-python@v5
         with:
-          python-version: "3.11"
+          python-version-file: .python-version
       - run: make lint docs wheels

@@ -9,14 +9,11 @@ from contextlib import ExitStack, closing, contextmanager
 from functools import cache, lru_cache, partial
 from itertools import islice
 from threading import Lock, local
-from typing import TypeVar
 
 import joblib
 from threadpoolctl import ThreadpoolController
 
-from .progress import Item, Progress, silent, track
-
-Result = TypeVar("Result")
+from .progress import Progress, silent, track
 
 # Enough tasks wait to keep each core busy behind a slow one, and no more results than that.
 TASKS_A_CORE = 4
@@ -25,12 +22,12 @@ _thread = local()
 _limiting = Lock()
 
 
-def parallel_map(
+def parallel_map[Item, Result](
     function: Callable[[Item], Result],
     items: Iterable[Item],
     stage: str = "",
     progress: Progress = silent,
-) -> Generator[Result, None, None]:
+) -> Generator[Result]:
     """Yield ``function(item)`` for each item, in order.
 
     The work runs in threads, or on a cluster under ``joblib.parallel_config(backend="dask")``.
@@ -47,7 +44,9 @@ def parallel_map(
         yield from track(results, stage, progress, total)
 
 
-def on_spare_cores(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+def on_spare_cores[Item, Result](
+    function: Callable[[Item], Result], items: Sequence[Item]
+) -> list[Result]:
     """Return ``function(item)`` for a few quick items, which are not worth starting threads for.
 
     This thread does whichever no other core has begun, so it never waits for a busy one to start.
@@ -75,9 +74,9 @@ def one_blas_thread() -> Iterator[None]:
         yield
 
 
-def _in_threads(
+def _in_threads[Item, Result](
     task: Callable[[Item], Result], items: Iterable[Item], total: int
-) -> Generator[Result, None, None]:
+) -> Generator[Result]:
     """joblib's own threads are polled, which would add up to 10 ms to every call."""
     cores, openmp = _cores(), _libraries(len(sys.modules)).select(user_api="openmp")
 
@@ -99,9 +98,9 @@ def _in_threads(
         pool.shutdown(wait=False, cancel_futures=True)
 
 
-def _on_cluster(
+def _on_cluster[Item, Result](
     task: Callable[[Item], Result], items: Iterable[Item]
-) -> Generator[Result, None, None]:
+) -> Generator[Result]:
     pool = joblib.Parallel(n_jobs=-1, return_as="generator")
     # joblib would scatter a large argument to one Dask worker, and lose it if that one died.
     results = pool(joblib.delayed(partial(task, item))() for item in items)

@@ -5,12 +5,12 @@ A total of 0 means that the length is unknown. The callback cancels by raising `
 """
 
 from collections.abc import Callable, Iterable, Iterator, Sized
-from typing import Self, TypeVar
+from threading import RLock
+from typing import Self
 
 from tqdm import tqdm
 
 Progress = Callable[[str, int, int], None]
-Item = TypeVar("Item")
 
 
 class Cancelled(Exception):
@@ -21,7 +21,7 @@ def silent(stage: str, done: int, total: int) -> None:
     """Report nothing."""
 
 
-def track(
+def track[Item](
     items: Iterable[Item], stage: str, progress: Progress, total: int | None = None
 ) -> Iterator[Item]:
     """Yield the items, and report after each has been dealt with."""
@@ -31,6 +31,13 @@ def track(
     for done, item in enumerate(items, 1):
         yield item
         progress(stage, done, total)
+
+
+class _Bar(tqdm):
+    """tqdm's own lock is shared between processes, and is reported as leaked after Ctrl+C."""
+
+
+_Bar.set_lock(RLock())
 
 
 class ProgressBar:
@@ -49,7 +56,7 @@ class ProgressBar:
     def __call__(self, stage: str, done: int, total: int) -> None:
         if self._bar is None or self._stage != stage:
             self.__exit__()
-            self._bar, self._stage = tqdm(desc=stage, disable=None, leave=False), stage
+            self._bar, self._stage = _Bar(desc=stage, disable=None, leave=False), stage
         self._bar.total = total or None
         self._bar.update(done - self._bar.n)
 

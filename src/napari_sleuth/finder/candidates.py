@@ -19,7 +19,7 @@ class Regions(NamedTuple):
     starts: np.ndarray
 
     @classmethod
-    def of(cls, labels: np.ndarray, count: int) -> "Regions":
+    def of(cls, labels: np.ndarray, count: int) -> Regions:
         """Return the regions labelled 1 to `count`."""
         pixels = np.flatnonzero(labels)
         owners = labels.ravel()[pixels]
@@ -31,7 +31,7 @@ class Regions(NamedTuple):
         running = np.concatenate([[0], np.cumsum(values.ravel()[self.pixels], dtype=float)])
         return np.diff(running[self.starts])
 
-    def take(self, rows: np.ndarray) -> "Regions":
+    def take(self, rows: np.ndarray) -> Regions:
         """Return some of the regions."""
         parts = [self.pixels[:0], *map(self.region, rows)]
         return Regions(np.concatenate(parts), np.cumsum([*map(len, parts)]))

@@ -18,16 +18,16 @@ class Description(NamedTuple):
     looks: np.ndarray  # each channel's mean, contrast, deviation, excess at the core and grain
     support: np.ndarray  # from the maps; the first is the share of the rim on the image's border
 
-    def take(self, rows: np.ndarray) -> "Description":
+    def take(self, rows: np.ndarray) -> Description:
         """Return some of the rows."""
         return Description(*(part[rows] for part in self))
 
-    def at_most(self, count: int) -> "Description":
+    def at_most(self, count: int) -> Description:
         """Return up to so many rows, from all along them."""
         return self.take(np.arange(0, len(self.shape), len(self.shape) // count + 1))
 
     @classmethod
-    def joined(cls, parts: list["Description"]) -> "Description":
+    def joined(cls, parts: list[Description]) -> Description:
         """Return the rows of several descriptions."""
         return cls(*map(np.concatenate, zip(*parts, strict=True)))
 

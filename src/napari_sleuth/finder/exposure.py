@@ -63,7 +63,7 @@ class Resized:
         rows, columns = (max(round(n * STRIDE / self.block), 1) for n in self.image.shape[:2])
         return rows, columns
 
-    def without_pixels(self) -> "Resized":
+    def without_pixels(self) -> Resized:
         """Return one with the same coordinates that is light to send."""
         return replace(self, image=_Blank(self.image.shape))
 

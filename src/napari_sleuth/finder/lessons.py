@@ -15,9 +15,7 @@ class Lesson(NamedTuple):
     targets: np.ndarray
     weights: np.ndarray
 
-    def crop(
-        self, centre: np.ndarray, side: int, rng: np.random.Generator, zoom: float
-    ) -> "Lesson":
+    def crop(self, centre: np.ndarray, side: int, rng: np.random.Generator, zoom: float) -> Lesson:
         """Cut out a square, turned, mirrored, stretched and zoomed at random."""
         angle, mirror = rng.uniform(0, 2 * np.pi), rng.choice([-1, 1])
         turn = np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])

@@ -37,7 +37,7 @@ class Candidates(NamedTuple):
     features: np.ndarray
     doubts: np.ndarray  # how surely each is like a wrong mark
 
-    def take(self, rows: np.ndarray) -> "Candidates":
+    def take(self, rows: np.ndarray) -> Candidates:
         """Return some of them."""
         arrays = self.classes[rows], self.features[rows], self.doubts[rows]
         return Candidates(self.regions.take(rows), self.description.take(rows), *arrays)

@@ -32,11 +32,11 @@ class Kind(NamedTuple):
     typical: np.ndarray
 
     @classmethod
-    def of(cls, examples: Description) -> "Kind":
+    def of(cls, examples: Description) -> Kind:
         """Return a class of which only the examples are known."""
         return cls(examples, np.zeros((2, np.hstack(examples).shape[1]), np.float32))
 
-    def among(self, found: Description, scores: np.ndarray) -> "Kind":
+    def among(self, found: Description, scores: np.ndarray) -> Kind:
         """Return the class as some finds show it to vary."""
         weights = scores**2 * (found.support[:, 0] < 0.1)
         if not weights.any():

@@ -30,8 +30,8 @@ def draw_targets(labels: np.ndarray) -> np.ndarray:
             continue
         box = tuple(slice(max(span.start - 1, 0), span.stop + 1) for span in box)
         mask = labels[box] == label
-        depth, way = depth_of(mask)[mask], np.argwhere(mask)
-        way = way.mean(axis=0) - way
+        depth, pixels = depth_of(mask)[mask], np.argwhere(mask)
+        way = pixels.mean(axis=0) - pixels
         way /= np.sqrt((way**2).sum(axis=1, keepdims=True) + RADIUS**2)
         from_rim[box][mask] = depth
         maps[box][mask] = np.column_stack([depth > 0, depth, depth / depth.max(), way])

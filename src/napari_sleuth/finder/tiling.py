@@ -27,7 +27,7 @@ class Tile(NamedTuple):
     @classmethod
     def round(
         cls, core: np.ndarray, margin: float, resized: Resized, known: shapely.STRtree
-    ) -> "Tile":
+    ) -> Tile:
         """Return the tile of a core, with the known outlines that reach into it."""
         window = resized.around(core[0], core[1], margin)
         corners = resized.outward(np.transpose([(axis.start - 1, axis.stop) for axis in window]))
@@ -38,7 +38,7 @@ class Tile(NamedTuple):
         """Return the window's pixels."""
         return self.resized.read(self.window) if self.pixels is None else self.pixels
 
-    def detached(self) -> "Tile":
+    def detached(self) -> Tile:
         """Return it with its own pixels only, so that a whole array need not travel with it."""
         return self._replace(resized=self.resized.without_pixels(), pixels=self.read())
 

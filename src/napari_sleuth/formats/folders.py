@@ -101,7 +101,7 @@ def _manifest(folder: Path) -> dict[str, Any]:
     try:
         manifest = parse_json((folder / MANIFEST).read_bytes())
         return {**manifest, "files": dict(manifest["files"])}
-    except (FileNotFoundError, NotADirectoryError, KeyError, TypeError, ValueError):
+    except FileNotFoundError, NotADirectoryError, KeyError, TypeError, ValueError:
         return {"files": {}}
 
 

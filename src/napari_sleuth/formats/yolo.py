@@ -31,7 +31,7 @@ def read_yolo(text: str, path: Path, shape: tuple[int, int]) -> list[Row]:
             if len(values) < 4 or not (np.abs(np.subtract(values, 0.5)) <= 1).all():
                 raise ValueError
             label = str(names.get(int(kind), int(kind)))
-        except (ValueError, OverflowError):
+        except ValueError, OverflowError:
             raise ValueError(
                 f"line {number} is not a class's number followed by fractions of the image"
             ) from None

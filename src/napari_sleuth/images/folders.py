@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from itertools import groupby
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from ..files import PathLike
 from ..parallel import parallel_map
@@ -16,7 +16,6 @@ from .model import Image
 from .opening import SUFFIXES, as_image, open_images
 from .readers.zarr import is_zarr
 
-Result = TypeVar("Result")
 Warn = Callable[[str], None]
 
 # Tables, notes and annotations lie beside images, and nobody expects them to be counted.
@@ -60,7 +59,7 @@ def all_images(
     return [as_image(each) for each in _open_all(source, relative, warn, progress)]
 
 
-def map_planes(
+def map_planes[Result](
     function: Callable[..., Result],
     source: Any,
     *,
@@ -190,7 +189,7 @@ def _open_all(
     return images
 
 
-def _attempt(
+def _attempt[Result](
     function: Callable[..., Result],
     channels: Channels,
     plane: LazyPlane,

@@ -5,15 +5,14 @@ from collections import defaultdict
 from collections.abc import Iterable
 from itertools import takewhile
 from pathlib import Path, PureWindowsPath
-from typing import TypeVar
 from unicodedata import normalize
 
 from .model import Image
 
-Named = TypeVar("Named", Image, Path, str)
 
-
-def match_names(names: Iterable[str], images: Iterable[Named]) -> dict[str, Named]:
+def match_names[Named: (Image, Path, str)](
+    names: Iterable[str], images: Iterable[Named]
+) -> dict[str, Named]:
     """Return the image, or the path, that each name stands for.
 
     A name goes to the image whose path ends most like it, in any letter case and with any suffix

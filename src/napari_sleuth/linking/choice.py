@@ -42,7 +42,7 @@ def choose(sources: np.ndarray, targets: np.ndarray, gains: np.ndarray) -> np.nd
         rows = np.flatnonzero(np.diff(part.indptr))
         once = LinearConstraint(part[rows], ub=~taken[rows])
         # A group of rivals that goes on beyond the window is looked at again.
-        unfinished = np.isin(groups[window], groups[order[WINDOW : WINDOW + 1]]).sum()
+        unfinished = np.isin(groups[window], groups[order[WINDOW : WINDOW + 1]]).sum().item()
         settled = len(window) - min(unfinished, WINDOW // 2)
         winners = window[:settled][_best(gains[window], once, settled)]
         chosen[winners] = taken[ends[winners][used[winners]]] = True

@@ -69,7 +69,7 @@ class FilmLinker:
 
     def _match(
         self, old: Tracks, new: Tracks, joins: Collection[Pair], cuts: Collection[Pair]
-    ) -> "Candidates":
+    ) -> Candidates:
         motion = self._motion.started(old, new)
         expected = motion.first_guess(old, stage_shift(old, new))
         for _ in range(ROUNDS):

@@ -94,8 +94,9 @@ class Outliner:
 
         described = [self._describe(*each) for each in sampled]
         features = np.concatenate([each for each, _ in described])
-        scaler = StandardScaler().fit(features[on | off])
-        model = LogisticRegression(C=0.005).fit(scaler.transform(features[on | off]), on[on | off])
+        known = on | off
+        scaler = StandardScaler().fit(features[known])
+        model = LogisticRegression(alpha=200).fit(scaler.transform(features[known]), on[known])
         self._weights = model.coef_[0] / scaler.scale_
         self._bias = model.intercept_[0] - self._weights @ scaler.mean_
         self._typical_odds = float(np.mean(features[on] @ self._weights + self._bias))

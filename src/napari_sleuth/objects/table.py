@@ -83,14 +83,14 @@ class Object:
         """Whether it bounds an area."""
         return self.kind not in OPEN_KINDS
 
-    def redrawn(self, geometry: shapely.Geometry) -> "Object":
+    def redrawn(self, geometry: shapely.Geometry) -> Object:
         """Return it with an outline that the user has cut, merged or painted."""
         kind = "polygon" if self.closed else "path"
         return replace(
             self, geometry=geometry, kind=kind, vertices=None, anchors=(), maker="user", verdict=""
         )
 
-    def at(self, other: "Object", **fields: Any) -> "Object":
+    def at(self, other: Object, **fields: Any) -> Object:
         """Return it with the shape and the place of another object, and any other fields."""
         shape = ("geometry", "vertices", "kind", "plane", "channel", "across")
         return replace(self, **{name: getattr(other, name) for name in shape}, **fields)

@@ -59,8 +59,8 @@ class Detectors:
     @overload
     def __getitem__(self, key: int | str) -> Detector: ...
     @overload
-    def __getitem__(self, key: slice | list) -> "Detectors": ...
-    def __getitem__(self, key: int | str | slice | list) -> "Detector | Detectors":
+    def __getitem__(self, key: slice | list) -> Detectors: ...
+    def __getitem__(self, key: int | str | slice | list) -> Detector | Detectors:
         if isinstance(key, slice):
             return Detectors(self._detectors[key])
         if isinstance(key, list):
@@ -74,12 +74,12 @@ class Detectors:
         """The name of each detector."""
         return [detector.name for detector in self._detectors]
 
-    def drop(self, *keys: int | str) -> "Detectors":
+    def drop(self, *keys: int | str) -> Detectors:
         """Return the bank without the detectors that have these names or positions."""
         dropped = {self[key].name for key in keys}
         return self[[name for name in self.names if name not in dropped]]
 
-    def rename(self, names: Mapping[str, str]) -> "Detectors":
+    def rename(self, names: Mapping[str, str]) -> Detectors:
         """Return the bank with some detectors renamed, given as {old: new}."""
         renamed = {old: replace(self[old], name=new) for old, new in names.items()}
         return Detectors([renamed.get(each.name, each) for each in self])

@@ -34,7 +34,7 @@ class Patch(NamedTuple):
     """Its position in a stack."""
 
     @classmethod
-    def cut(cls, image: int, plane: LazyPlane, resampler: Resampler, box: np.ndarray) -> "Patch":
+    def cut(cls, image: int, plane: LazyPlane, resampler: Resampler, box: np.ndarray) -> Patch:
         """Return the patch in a box of the plane with this number."""
         inside, picture = clip(box, plane.shape).tolist(), resampler.thumbnail(box, PATCH_SIDE)
         return cls(image, source_name(plane.image), tuple(inside), picture, plane.position)

@@ -110,8 +110,8 @@ def _read(archive: zipfile.ZipFile) -> list[Detector]:
         _upgrade(header)
     numbers = np.frombuffer(_member(archive, "arrays.f32", _MOST_BYTES), "<f4")
     _require(bool(np.isfinite(numbers).all()), "some weights are not numbers")
-    pictures = np.frombuffer(_member(archive, "patches.u8", _MOST_BYTES), np.uint8)
-    pictures = pictures.reshape(-1, PATCH_SIDE, PATCH_SIDE, 3)
+    pixels = np.frombuffer(_member(archive, "patches.u8", _MOST_BYTES), np.uint8)
+    pictures = pixels.reshape(-1, PATCH_SIDE, PATCH_SIDE, 3)
 
     detectors, used, shown = [], 0, 0
 

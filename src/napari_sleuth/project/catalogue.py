@@ -7,7 +7,6 @@ from dataclasses import replace
 from functools import cache, lru_cache
 from itertools import count, islice
 from pathlib import Path
-from typing import TypeVar
 
 from ..formats.folders import MANIFEST
 from ..images import Image, list_images, open_images
@@ -16,8 +15,6 @@ from .fingerprints import of_file, of_pixels, stamp
 from .records import Entry
 from .store import InUse, Store
 
-Value = TypeVar("Value")
-
 # How Cellpose, and this package, name the label image of "a.tif".
 MASK = re.compile(r"(.+?)_(cp_masks|masks?|labels)\.(png|tiff?)", re.IGNORECASE)
 
@@ -25,7 +22,7 @@ MASK = re.compile(r"(.+?)_(cp_masks|masks?|labels)\.(png|tiff?)", re.IGNORECASE)
 _open = lru_cache(4)(lambda path, name, _: open_images(path, name))
 
 
-class ByImage(Mapping[str, Value]):
+class ByImage[Value](Mapping[str, Value]):
     """Something for each image of a project, which is made when it is asked for."""
 
     def __init__(self, names: Collection[str], make: Callable[[str], Value]) -> None:

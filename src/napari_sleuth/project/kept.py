@@ -103,7 +103,7 @@ def kept_work(image: Image | None = None) -> Iterator[Work]:
                 store.claim()
                 name, file = store.settings()["image"]
                 ((size,),) = store.rows("SELECT count(*) FROM objects WHERE verdict != 'deleted'")
-        except (OSError, ValueError, KeyError):  # it is in use, or was never written
+        except OSError, ValueError, KeyError:  # it is in use, or was never written
             continue
         if size:
             yield Work(path, name, file and Path(file), size, path.stat().st_mtime)

@@ -57,7 +57,7 @@ class Learned:
     file: bytes
 
     @classmethod
-    def of(cls, model: Any, lesson: Mapping[str, Any] | None = None) -> "Learned":
+    def of(cls, model: Any, lesson: Mapping[str, Any] | None = None) -> Learned:
         """Return a `Finder` or `Detectors`, which may have been trained elsewhere."""
         with TemporaryDirectory() as folder:
             model.save(path := Path(folder, "learned"))
@@ -72,11 +72,11 @@ class Learned:
         """Return whether it was trained on a lesson, or taken on when that was all there was."""
         return lesson.key in (self.lesson["key"], self.lesson.get("as of"))
 
-    def as_of(self, lesson: Lesson | None) -> "Learned":
+    def as_of(self, lesson: Lesson | None) -> Learned:
         """Return it as something that needs no training until a lesson has changed."""
         return replace(self, lesson={**self.lesson, "as of": lesson and lesson.key})
 
-    def renamed(self, old: str, new: str) -> "Learned":
+    def renamed(self, old: str, new: str) -> Learned:
         """Return it with another name for a class."""
         names = [new if name == old else name for name in self.lesson["classes"]]
         if self.tool == "detector":

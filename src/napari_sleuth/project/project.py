@@ -40,7 +40,7 @@ def open_project(
     create: bool = True,
     history: History | None = None,
     progress: Progress = silent,
-) -> "Project":
+) -> Project:
     """Open the project of a folder of images, or start one.
 
     It is kept in the folder as "project.sleuth" or, if the folder is read-only, in the user's data

@@ -66,7 +66,7 @@ class Item:
         """The stamp of the pixels alone."""
         return self.stamp.partition("+")[0]
 
-    def with_vectors(self, *vectors: np.ndarray) -> "Item":
+    def with_vectors(self, *vectors: np.ndarray) -> Item:
         """Return the item with a stamp that also changes when its given vectors do."""
         return Item(self.name, f"{self.stamp}+{digest(*vectors)}", self.load, self.place)
 

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from functools import wraps
 from inspect import signature
 from threading import Event, Lock, Thread
-from typing import Any, NamedTuple, ParamSpec, Protocol, cast
+from typing import Any, NamedTuple, Protocol, cast
 
 from ..progress import Cancelled, Progress, silent
 from . import window
@@ -17,7 +17,6 @@ SWITCH_SECONDS = 0.0002
 SHAPES_A_STEP = 200
 
 Steps = Generator[None, None, Any]
-Arguments = ParamSpec("Arguments")
 
 
 class Job(NamedTuple):
@@ -38,7 +37,7 @@ class Job(NamedTuple):
         except StopIteration as end:
             return end.value
 
-    def then(self, function: Callable[[Any], object]) -> "Job":
+    def then(self, function: Callable[[Any], object]) -> Job:
         """Return the job with a last step, which is given its outcome."""
 
         def finish(result: Any) -> Steps:
@@ -130,14 +129,14 @@ class Task:
         self.state = (stage, done, total)
 
 
-class ConsoleLine(Protocol[Arguments]):
+class ConsoleLine[**Arguments](Protocol):
     """A function that does a job and returns its outcome. A panel starts ``.job(...)`` instead."""
 
     def job(self, *args: Arguments.args, **kwargs: Arguments.kwargs) -> Job: ...
     def __call__(self, *args: Arguments.args, **kwargs: Arguments.kwargs) -> Any: ...
 
 
-def console_line(job: Callable[Arguments, Job]) -> ConsoleLine[Arguments]:
+def console_line[**Arguments](job: Callable[Arguments, Job]) -> ConsoleLine[Arguments]:
     """Decorate a function that takes a viewer and returns a job, so that calling it does it."""
 
     @wraps(job)

@@ -74,7 +74,7 @@ class Results:
         self._version = self._shown = 0
 
     @staticmethod
-    def of(viewer: ViewerModel) -> "Results":
+    def of(viewer: ViewerModel) -> Results:
         """Return the results of a viewer."""
         return Workspace.of(viewer).part(Results)
 
@@ -189,7 +189,7 @@ class Results:
         source.read()
         return source.loading(what, source.objects.accepted())
 
-    def _replace(self, source: "_Live | Load", sheet: dict[str, Any]) -> None:
+    def _replace(self, source: _Live | Load, sheet: dict[str, Any]) -> None:
         is_alike = isinstance(source, _Live) and isinstance(self._source, _Live)
         for signal, slot in self._links():
             signal.disconnect(slot)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any, TypeVar
+from typing import Any
 from weakref import WeakKeyDictionary, ref
 
 from app_model.types import KeyCode, KeyMod
@@ -17,9 +17,8 @@ from .window import drawing_meanwhile
 UNDO_KEY = KeyMod.CtrlCmd | KeyCode.KeyZ
 REDO_KEY = KeyMod.CtrlCmd | KeyMod.Shift | KeyCode.KeyZ
 
-Part = TypeVar("Part")
 
-_WORKSPACES: "WeakKeyDictionary[ViewerModel, Workspace]" = WeakKeyDictionary()
+_WORKSPACES: WeakKeyDictionary[ViewerModel, Workspace] = WeakKeyDictionary()
 
 
 class Workspace:
@@ -37,7 +36,7 @@ class Workspace:
                 viewer.bind_key(key, lambda viewer, act=travel: _on_key(act, viewer))
 
     @staticmethod
-    def of(viewer: ViewerModel) -> "Workspace":
+    def of(viewer: ViewerModel) -> Workspace:
         """Return the workspace of a viewer."""
         if (viewer := unwrap(viewer)) not in _WORKSPACES:
             _WORKSPACES[viewer] = Workspace(viewer)
@@ -53,7 +52,7 @@ class Workspace:
         """The viewer, which the workspace and its parts must not keep alive."""
         return self._viewer()
 
-    def part(self, kind: Callable[["Workspace"], Part]) -> Part:
+    def part[Part](self, kind: Callable[[Workspace], Part]) -> Part:
         """Return this workspace's one model of a kind, which is made as ``kind(workspace)``."""
         if kind not in self._parts:
             self._parts[kind] = kind(self)

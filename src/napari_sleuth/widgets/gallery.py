@@ -158,7 +158,7 @@ def _load_batch(load: Loader, keys: list[Hashable]) -> dict[Hashable, QImage | N
     for key in keys:
         try:
             pixels = load(key)
-        except (OSError, ValueError):
+        except OSError, ValueError:
             pixels = None
         thumbnails[key] = None if pixels is None else to_qimage(pixels)
     return thumbnails

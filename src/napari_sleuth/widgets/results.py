@@ -34,7 +34,7 @@ SETTLE_MS = 60  # a dragged slider makes many changes
 COUNT = "count"
 
 
-def open_results(viewer: napari.Viewer) -> "ResultsPanel":
+def open_results(viewer: napari.Viewer) -> ResultsPanel:
     """Return the Results dock, opened under the canvas."""
     window = unwrap(viewer).window
     if (panel := window.dock_widgets.get(TITLE)) is None:

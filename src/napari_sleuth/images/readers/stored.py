@@ -54,7 +54,7 @@ def decoding(path: Path) -> Iterator[None]:
     """Turn whatever a decoder raises into a ValueError that names the file."""
     try:
         yield
-    except (FileNotFoundError, PermissionError):
+    except FileNotFoundError, PermissionError:
         raise
     except Exception as error:  # each decoder has its own exceptions for damaged data
         cause = (str(error) or repr(error)).removeprefix(f"Cannot read {path.name}: ")

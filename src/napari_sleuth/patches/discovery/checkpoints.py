@@ -37,7 +37,7 @@ class Checkpoint:
         try:
             state = json.loads(self._path.read_bytes())
             return int(state["rounds"]), Members(*np.array(state["members"], int))
-        except (FileNotFoundError, LookupError, TypeError, ValueError):
+        except FileNotFoundError, LookupError, TypeError, ValueError:
             # The same seed gives the same result, so starting again loses only time.
             return None
 

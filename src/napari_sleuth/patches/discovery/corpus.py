@@ -77,7 +77,7 @@ class Members(NamedTuple):
     pyramid: np.ndarray
     window: np.ndarray
 
-    def take(self, rows: np.ndarray) -> "Members":
+    def take(self, rows: np.ndarray) -> Members:
         return Members(*(column[rows] for column in self))
 
     def features(self, pyramids: Sequence[FlatPyramid]) -> np.ndarray:

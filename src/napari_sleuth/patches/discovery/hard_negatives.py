@@ -42,7 +42,7 @@ class SvmTrainer:
         for batch in np.split(np.arange(len(pyramids)), np.cumsum(_MINING_BATCHES)):
             if not len(batch):
                 break
-            mined = [pyramids[index] for index in batch]
+            mined = [pyramids[index] for index in batch.tolist()]
             scores, found = best_firings(mined, weights, stage, progress, _NEGATIVES_A_PYRAMID)
             found += np.repeat(pool.starts[batch], _NEGATIVES_A_PYRAMID)[:, None]
             hard = (scores + bias >= _HARD).T

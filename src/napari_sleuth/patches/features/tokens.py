@@ -115,9 +115,7 @@ def read_tokens(
 
 
 @lru_cache(_TILES_KEPT)
-def _tile(
-    resampler: "weakref.ref[Resampler]", model: str, pitch: float, *corners: int
-) -> np.ndarray:
+def _tile(resampler: weakref.ref[Resampler], model: str, pitch: float, *corners: int) -> np.ndarray:
     box, step = np.multiply(corners, pitch), pitch / dinov2.PATCH
     shape = np.subtract(corners[2:], corners[:2]) * dinov2.PATCH
     view = cast(Resampler, resampler()).view(box, [step])

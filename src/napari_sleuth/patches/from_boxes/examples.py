@@ -62,7 +62,7 @@ class Example:
         cells: float,
         image: int,
         box: np.ndarray,
-    ) -> "Example":
+    ) -> Example:
         """Read what any window around a box can need, when its area is ``cells ** 2``."""
         size = sizes(box)
         step = np.sqrt(size.prod()) / cells

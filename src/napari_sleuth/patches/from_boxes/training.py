@@ -238,7 +238,7 @@ class _Trainer:
         shape = np.max([template.weights.shape for template in templates], axis=0)
         filters = np.zeros((len(templates), 1 + len(probes[0][0]), *shape), np.float32)
         for own, template, (probe, _) in zip(filters, templates, probes, strict=True):
-            own[:, *centred(shape, template.weights.shape)] = [template.weights, *probe]
+            own[:, *centred(own.shape[1:], template.weights.shape)] = [template.weights, *probe]
         extent = np.array([template.extent for template in templates], np.float32)
         rows, columns = np.ceil(shape[:2] / 2 - (0.5 - _OVERHANG) * extent.min(0)).astype(int)
         ranked = [templates[0].examples[i] for i in np.argsort(-templates[0].held_out.mean(1))]

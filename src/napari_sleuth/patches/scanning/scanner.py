@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import cv2
 import numba
@@ -18,8 +18,6 @@ from ..features.pyramid import Level, build_pyramid
 from ..features.resampling import Resampler
 from .filter_bank import FilterBank, score_at
 
-Result = TypeVar("Result")
-
 # A tile has at most this many cells a side, and this many scores, at its finest level.
 _TILE_CELLS, _TILE_SCORES = 384, 2**24
 _LARGEST_CORRECTION = 0.4
@@ -34,11 +32,11 @@ class Peaks(NamedTuple):
     level: np.ndarray
     place: np.ndarray
 
-    def take(self, rows: np.ndarray) -> "Peaks":
+    def take(self, rows: np.ndarray) -> Peaks:
         return Peaks(*(column[rows] for column in self))
 
     @staticmethod
-    def join(parts: Iterable["Peaks"]) -> "Peaks":
+    def join(parts: Iterable[Peaks]) -> Peaks:
         numbers = np.empty(0, int)
         none = Peaks(np.empty(0), np.empty((0, 4)), numbers, numbers, np.empty((0, 2), int))
         return Peaks(*map(np.concatenate, zip(none, *parts, strict=True)))
@@ -87,7 +85,7 @@ class Scanner:
             return resampler, 0
         return self._prominence.adapt(resampler, self.window)
 
-    def map_tiles(
+    def map_tiles[Result](
         self,
         work: Callable[[np.ndarray], Result],
         resampler: Resampler,

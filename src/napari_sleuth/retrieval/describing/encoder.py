@@ -152,7 +152,7 @@ def _fingerprint(describer: Describer) -> str:
     if not isinstance(describer, FunctionType):  # a method, a partial or a callable object
         try:
             return joblib.hash(describer)
-        except (PicklingError, AttributeError, TypeError):
+        except PicklingError, AttributeError, TypeError:
             return uuid.uuid4().hex
     values = [cell.cell_contents for cell in describer.__closure__ or ()]
     values += describer.__defaults__ or ()

@@ -44,7 +44,7 @@ class NeighbourGraph:
         cls,
         spaces: Sequence[Space],
         reliability: np.ndarray,
-        old: "NeighbourGraph | None" = None,
+        old: NeighbourGraph | None = None,
         previous: np.ndarray | None = None,
         progress: Progress = silent,
         appearances: Appearances | None = None,
@@ -99,7 +99,7 @@ class NeighbourGraph:
         links = sparse.csr_array((ranks + 1, (rows, strong[rows, ranks])), (len(strong),) * 2)
         return (links + links.T).tocsr()
 
-    def _inherit(self, old: "NeighbourGraph", previous: np.ndarray) -> np.ndarray:
+    def _inherit(self, old: NeighbourGraph, previous: np.ndarray) -> np.ndarray:
         """Copy the items that remain, and return which of them still have enough neighbours."""
         kept = np.flatnonzero(previous >= 0)
         renumbered = np.full(len(old.neighbours) + 1, -1, np.int32)  # the last is for padding

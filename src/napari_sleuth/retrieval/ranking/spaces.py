@@ -44,7 +44,7 @@ class VectorSpace:
         return ((self.table if items is None else self.table[items]) @ queries.T).T
 
     @cached_property
-    def cohort(self) -> tuple[np.ndarray, "VectorSpace"]:
+    def cohort(self) -> tuple[np.ndarray, VectorSpace]:
         """A random sample that stands for a collection too large to compare with."""
         items = spread_sample(self.size, COHORT)
         return items, VectorSpace(self.table[items])

@@ -79,7 +79,7 @@ def _ridge(
     return scores, (scores[examples] - leverage * wanted) / (1 - leverage)
 
 
-def _calibrated(scores: np.ndarray, targets: np.ndarray) -> float:
+def _calibrated(scores: np.ndarray, targets: np.ndarray) -> np.float32:
     """Return the factor that turns scores into the best probabilities, as Platt (1999) fits it."""
     softened = (targets * len(targets) + 1 / targets.shape[1]) / (len(targets) + 1)
     return max(SHARPNESSES, key=lambda x: np.sum(softened * np.log(softmax(x * scores, 1) + 1e-9)))

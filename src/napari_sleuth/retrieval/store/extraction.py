@@ -49,9 +49,7 @@ class Extraction:
         self._pending = Journal(path / "sleuth-pending", recipe)
         self._described: dict[str, Arrays] = {}
 
-    def rows(
-        self, old: StoredIndex | None, previous: np.ndarray
-    ) -> Generator[Arrays | None, None, None]:
+    def rows(self, old: StoredIndex | None, previous: np.ndarray) -> Generator[Arrays | None]:
         """Yield each item's row in order, or None if it is unreadable.
 
         Items that have a number in `previous` are copied from `old`. Without an old index, the

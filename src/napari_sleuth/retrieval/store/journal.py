@@ -28,7 +28,7 @@ class Journal:
         try:
             with self._file(key).open("rb") as file, np.load(file) as arrays:
                 return dict(arrays)
-        except (FileNotFoundError, BadZipFile, EOFError, ValueError):
+        except FileNotFoundError, BadZipFile, EOFError, ValueError:
             return None
 
     def put(self, key: str, arrays: Arrays) -> None:

@@ -115,7 +115,7 @@ class Writer:
         self._files: dict[str, BinaryIO] = {}
         self._open_files = ExitStack()
 
-    def __enter__(self) -> "Writer":
+    def __enter__(self) -> Writer:
         self._folder.mkdir()
         return self
 
@@ -158,7 +158,7 @@ def _remove_unused_tables(path: Path) -> None:
     """Remove what was replaced, and what a build that failed or was killed left behind."""
     try:
         in_use = read_manifest(path)["tables"]
-    except (FileNotFoundError, DamagedIndexError):
+    except FileNotFoundError, DamagedIndexError:
         in_use = None
     except ValueError:  # the index belongs to a newer release
         return

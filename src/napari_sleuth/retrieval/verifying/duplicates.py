@@ -114,7 +114,7 @@ class _CopyCheck:
                     self._same_pixels(_picture(ours), _picture(theirs), alignment)
                     for ours, theirs in zip(*planes, strict=True)
                 )
-        except (OSError, ValueError):  # the files have gone since they were indexed
+        except OSError, ValueError:  # the files have gone since they were indexed
             pass
         return self._same_pixels(self._items[a].thumbnail, self._items[b].thumbnail, alignment)
 

@@ -42,7 +42,7 @@ class _State:
     bank: Detectors | None = None
     examples: Examples = field(default_factory=Examples)
     step: str = ""
-    earlier: "_State | None" = None
+    earlier: _State | None = None
 
 
 class Detection:
@@ -77,7 +77,7 @@ class Detection:
         self._classes.renamed.connect(self._on_renamed)
 
     @staticmethod
-    def of(viewer: ViewerModel) -> "Detection":
+    def of(viewer: ViewerModel) -> Detection:
         """Return the model of a viewer."""
         return Workspace.of(viewer).part(Detection)
 

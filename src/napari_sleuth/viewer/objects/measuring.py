@@ -27,7 +27,7 @@ from .shapes import ShapesView
 from .targets import with_objects
 from .views import is_on, known_view, view_of
 
-_fills: "WeakKeyDictionary[Labels, ref[LabelsView]]" = WeakKeyDictionary()
+_fills: WeakKeyDictionary[Labels, ref[LabelsView]] = WeakKeyDictionary()
 
 
 @console_line

@@ -124,7 +124,7 @@ def _on_removed(event: Any) -> None:
         keeper.release()
 
 
-def _image_of(view: "ref[ShapesView]") -> Image | None:
+def _image_of(view: ref[ShapesView]) -> Image | None:
     home = None if (alive := view()) is None else alive.grid.home
     return None if home is None else home.image
 

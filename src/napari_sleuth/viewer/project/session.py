@@ -63,7 +63,7 @@ class Session:
         self._applying = False
 
     @staticmethod
-    def of(viewer: ViewerModel) -> "Session":
+    def of(viewer: ViewerModel) -> Session:
         """Return the session of a viewer."""
         return Workspace.of(viewer).part(Session)
 

@@ -27,7 +27,7 @@ def reveal(viewer: ViewerModel, index: Index, item: int, found: Location | None 
         else:
             plane = Plane.of(layer, tuple(index.origin["axes"]), viewer).at(place["plane"])
         is_whole = place["box"] == [0, 0, *plane.image.shape]
-    except (ValueError, IndexError):
+    except ValueError, IndexError:
         raise ValueError(f"“{name}” is not the layer that was indexed. Press Update.") from None
     top, left, bottom, right = np.array(place["box"]) - 0.5
     corners = np.array([(top, left), (top, right), (bottom, right), (bottom, left)])

@@ -38,7 +38,7 @@ def cost_layer(
     affine = np.eye(plane.ndim + 1)
     affine[:-1, :-1] = (steps @ linear_map(plane.layer)).T
     affine[:-1, -1] = plane.layer.data_to_world(origin)
-    others = [axis for axis in range(plane.ndim) if axis not in plane.axes]
+    others = tuple(axis for axis in range(plane.ndim) if axis not in plane.axes)
     return {"data": np.expand_dims(costs, others), "affine": affine}
 
 

@@ -63,7 +63,7 @@ class ImageList(QListView):
         if name not in self._tallies and self._project is not None:
             try:
                 self._tallies[name] = self._project.tally(name)
-            except (OSError, ValueError, KeyError):  # opening the image says why
+            except OSError, ValueError, KeyError:  # opening the image says why
                 self._tallies[name] = None
         return self._tallies.get(name)
 
