@@ -62,13 +62,12 @@ def mouse_moves():
     from qtpy.QtTest import QTest
 
     from napari_sleuth import trace
-    from napari_sleuth.viewer.world import camera
     from napari_sleuth.widgets.docks import open_panel
 
     viewer = napari.Viewer()
     image = viewer.add_image(mosaic("immunohistochemistry", 2048))
     open_panel(viewer, "Trace").jobs.wait()
-    camera(viewer).zoom = 1
+    viewer.scene.camera.zoom = 1
     turn = np.linspace(0, 2 * np.pi, 60, endpoint=False)
     ring = np.column_stack([np.sin(turn), np.cos(turn)])
     centres = np.random.default_rng(0).uniform(50, 2000, (500, 1, 2))

@@ -17,7 +17,7 @@ from napari_sleuth.images import ChannelChoice, Image, as_image, as_plane, open_
 from napari_sleuth.viewer.layers import default_image
 from napari_sleuth.viewer.planes import Plane, image_of
 from napari_sleuth.viewer.showing import show_image
-from napari_sleuth.viewer.world import CONVERTS_UNITS, transfer
+from napari_sleuth.viewer.world import transfer
 
 equal = np.testing.assert_array_equal
 
@@ -31,7 +31,6 @@ def opened(viewer, path, **options):
     return viewer.open(path, plugin="napari", **options)
 
 
-@pytest.mark.filterwarnings("ignore:zarr array cannot be sliced lazily")  # says napari 0.6
 @pytest.mark.parametrize("seed", range(12))
 @pytest.mark.parametrize("layout", LAYOUTS)
 def test_file_layer_and_split_layers_agree(tmp_path, viewer, layout, seed):
@@ -205,7 +204,6 @@ def test_rolled_axes_give_the_planes_that_are_shown(viewer, rng):
     assert (plane.image.pixel_size, plane.position) == ((3, 1), (4,))
 
 
-@pytest.mark.skipif(not CONVERTS_UNITS, reason="this napari ignores units")
 def test_layers_in_micrometres_and_nanometres(viewer, rng):
     stack = rng.random((5, 20, 30))
     coarse = viewer.add_image(stack, scale=(2, 0.5, 0.5), units=("um",) * 3)

@@ -15,7 +15,6 @@ from napari_sleuth import load_detectors, read_boxes, trace
 from napari_sleuth.images import dinov2
 from napari_sleuth.samples.objects import glyphs, smear
 from napari_sleuth.viewer.layers import unwrap
-from napari_sleuth.viewer.world import camera
 from napari_sleuth.widgets.docks import open_panel
 from napari_sleuth.widgets.results import open_results
 
@@ -123,7 +122,7 @@ def test_discovery_can_be_cancelled_and_its_patches_visited(viewer, panel, qtbot
     panel.jobs.wait()
     patch = bank[0].patches[1]
     assert viewer.dims.current_step[0] == patch.image
-    assert patch.box[0] < camera(viewer).center[-2] < patch.box[2]
+    assert patch.box[0] < viewer.scene.camera.center[-2] < patch.box[2]
 
 
 def test_a_dropped_file_fills_the_panel_and_outlasts_it(viewer, ring_detector, qtbot, tmp_path):

@@ -18,7 +18,6 @@ from napari_sleuth.viewer.project.session import Session
 from napari_sleuth.viewer.results import Results
 from napari_sleuth.viewer.showing import show_image
 from napari_sleuth.viewer.workspace import Workspace
-from napari_sleuth.viewer.world import camera
 
 
 @pytest.fixture
@@ -286,7 +285,7 @@ def test_jumping_to_a_patch_opens_its_file(viewer, tmp_path):
     for _ in range(2):
         sleuth.show_patch(viewer, 0)
     assert [layer.name.removesuffix(".png") for layer in viewer.layers] == ["a", "patch"]
-    assert camera(viewer).center[-2:] == pytest.approx(centres(boxes[0]) - 0.5)
+    assert viewer.scene.camera.center[-2:] == pytest.approx(centres(boxes[0]) - 0.5)
 
 
 def test_in_a_project_hits_and_detectors_are_the_projects(tmp_path):

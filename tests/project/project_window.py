@@ -11,7 +11,6 @@ from qtpy.QtWidgets import QApplication, QFileDialog, QScrollArea
 
 from napari_sleuth.viewer.tools import Tools
 from napari_sleuth.viewer.workspace import Workspace
-from napari_sleuth.viewer.world import camera
 from napari_sleuth.widgets.docks import open_panel
 from napari_sleuth.widgets.project.panel import NEXT
 
@@ -115,7 +114,7 @@ class Window:
         self.key("Return")
 
     def _send(self, kind, point, button=NONE, held=NONE, modifier=PLAIN):
-        view, layer = camera(self.viewer), self.session.stage.images[0]
+        view, layer = self.viewer.scene.camera, self.session.stage.images[0]
         y, x = (np.array(layer.data_to_world(point)) - view.center[-2:]) * view.zoom
         at = QPointF(x + self.canvas.width() / 2, y + self.canvas.height() / 2)
         QApplication.sendEvent(self.canvas, QMouseEvent(kind, at, at, button, held, modifier))

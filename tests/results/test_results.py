@@ -13,7 +13,6 @@ from napari_sleuth.viewer import results as model
 from napari_sleuth.viewer.objects.views import view_of
 from napari_sleuth.viewer.planes import Plane
 from napari_sleuth.viewer.results import Results
-from napari_sleuth.viewer.world import camera
 from napari_sleuth.widgets.results import open_results
 
 IMAGE = Image.from_array(np.arange(10_000).reshape(100, 100), channels=["DAPI"]).calibrated(0.5)
@@ -82,7 +81,7 @@ def test_a_layers_table_follows_napari_edits_and_the_pixel_size():
     assert results.updating().run()["area (px²)"].tolist() == [100, 100]
     results.select([1])
     results.visit(1)
-    assert viewer.dims.point[0] == 2 and camera(viewer).center[-2:] == (25, 25)
+    assert viewer.dims.point[0] == 2 and viewer.scene.camera.center[-2:] == (25, 25)
     assert set(shapes.selected_data) == {1}
     set_pixel_size(viewer, 0.5, "µm")
     assert results.stale and results.updating().run()["area (µm²)"].tolist() == [25, 25]

@@ -13,7 +13,6 @@ from napari_sleuth.viewer.search.collections import objects_of, slices_of, tiles
 from napari_sleuth.viewer.search.queries import query_from
 from napari_sleuth.viewer.search.results import reveal
 from napari_sleuth.viewer.showing import show_image
-from napari_sleuth.viewer.world import camera
 
 QUICK = ["gist", "hsv"]
 KINDS = np.array([[0, 1, 2, 0], [2, 2, 1, 1], [0, 1, 0, 2]])
@@ -66,7 +65,7 @@ def test_a_shape_finds_tiles_and_a_result_moves_the_camera(viewer, slide):
     assert set(results(viewer, index, drawn, 4)) == expected
     for _ in range(2):
         reveal(viewer, index, index.number("tile 128, 192"))
-    np.testing.assert_allclose(camera(viewer).center[-2:], layer.data_to_world((159.5, 223.5)))
+    np.testing.assert_allclose(viewer.scene.camera.center[-2:], layer.data_to_world((159.5, 223.5)))
     assert [one.name for one in viewer.layers][2:] == ["search result"]
     assert viewer.layers.selection.active is drawn
     viewer.layers.remove(layer)

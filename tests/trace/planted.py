@@ -7,8 +7,6 @@ from napari.utils import interactions
 from napari.utils.key_bindings import coerce_keybinding
 from scipy import ndimage
 
-from napari_sleuth.viewer.world import camera
-
 CENTRE, RADIUS = np.array([60, 70]), 30
 COMPASS = CENTRE + RADIUS * np.array([(-1, 0), (0, 1), (1, 0), (0, -1)])
 
@@ -48,7 +46,7 @@ class Mouse:
 
     def send(self, kind, point, *modifiers, button=1, dragging=False):
         position = [*self.viewer.dims.point[: -self.image.ndim], *self.image.data_to_world(point)]
-        pos = np.take(position, self.viewer.dims.displayed) * camera(self.viewer).zoom
+        pos = np.take(position, self.viewer.dims.displayed) * self.viewer.scene.camera.zoom
         event = Event(type=f"mouse_{kind}", position=tuple(position), pos=pos, button=button)
         event.modifiers, event.is_dragging = modifiers, dragging
         if (layer := self.viewer.layers.selection.active) is not None:

@@ -12,7 +12,6 @@ from napari_sleuth.viewer.trace.cost_view import cost_layer, new_cost_layer
 from napari_sleuth.viewer.trace.editing import EditTool
 from napari_sleuth.viewer.trace.settings import TraceSettings
 from napari_sleuth.viewer.trace.tracing import TraceTool
-from napari_sleuth.viewer.world import camera
 
 AREA, LENGTH = np.pi * RADIUS**2, 2 * np.pi * RADIUS
 
@@ -21,7 +20,7 @@ def start(data=None, *, zoom=2, settings=None, **keywords):
     viewer = ViewerModel()
     image = viewer.add_image(disc() if data is None else data, **keywords)
     tool = TraceTool(viewer, image, settings=settings)
-    camera(viewer).zoom = zoom
+    viewer.scene.camera.zoom = zoom
     return tool, Mouse(viewer, image)
 
 
@@ -60,7 +59,7 @@ def test_the_preview_shows_the_wire_and_the_way_home_at_one_width_on_screen():
     assert off_circle(closing) <= 1.5
     assert closing[:, 1].min() < 42 < 98 < live[:, 1].max()
     for zoom in (0.1, 20):
-        camera(tool.viewer).zoom = zoom
+        tool.viewer.scene.camera.zoom = zoom
         np.testing.assert_allclose(np.multiply(preview.edge_width, zoom), 2)
 
 
@@ -196,7 +195,7 @@ def test_the_wire_lies_on_the_object_under_any_transform(placing, pixel_area, ow
     viewer.add_image(np.zeros((4, 9, 9)))
     image = viewer.add_image(disc(), **placing)
     tool = TraceTool(viewer, image, viewer.add_shapes(ndim=3) if own_target else None)
-    camera(viewer).zoom = 2
+    viewer.scene.camera.zoom = 2
     Mouse(viewer, image).clicks([*COMPASS, COMPASS[0]])
     world = [tool.target.data_to_world(vertex) for vertex in tool.target.data[0]]
     assert off_circle([image.world_to_data(point) for point in world]) <= 1
@@ -213,7 +212,7 @@ def test_rolled_axes(store, order):
     viewer.dims.order = order
     viewer.dims.set_point(1, 21)
     tool = TraceTool(viewer, image)
-    camera(viewer).zoom = 2
+    viewer.scene.camera.zoom = 2
     Mouse(viewer, image).clicks([(row, 3, column) for row, column in [*COMPASS, COMPASS[0]]])
     assert set(tool.target.data[0][:, 1]) == {3}
     assert off_circle(tool.target.data[0][:, ::2]) <= 1
@@ -252,7 +251,7 @@ def test_editing_drags_inserts_removes_and_undoes():
     )
     add_contour(viewer, [*COMPASS[:3], (60, 15)])
     EditTool(viewer, image, shapes)
-    camera(viewer).zoom = 2
+    viewer.scene.camera.zoom = 2
     mouse = Mouse(viewer, image)
 
     def anchors():

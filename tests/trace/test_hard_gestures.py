@@ -11,7 +11,6 @@ from qtpy.QtWidgets import QApplication
 
 from napari_sleuth import trace
 from napari_sleuth.viewer.trace.tracing import TraceTool
-from napari_sleuth.viewer.world import camera
 
 LEFT, NONE = Qt.MouseButton.LeftButton, Qt.MouseButton.NoButton
 KEYS = Qt.KeyboardModifier
@@ -21,7 +20,7 @@ KEYS = Qt.KeyboardModifier
 def tool():
     viewer = ViewerModel()
     tool = TraceTool(viewer, viewer.add_image(disc()))
-    camera(viewer).zoom = 2
+    viewer.scene.camera.zoom = 2
     return tool
 
 
@@ -56,7 +55,7 @@ def test_a_tangled_wire_gives_a_valid_shape_and_the_others_still_draw(tool, corn
 def test_scrolling_and_dragging_only_move_the_view(make_napari_viewer, installed_plugin, qtbot):
     viewer = make_napari_viewer(show=True)
     image = viewer.add_image(disc())
-    tool, mouse, view = trace(viewer), Mouse(viewer, image), camera(viewer)
+    tool, mouse, view = trace(viewer), Mouse(viewer, image), viewer.scene.camera
     canvas = viewer.window._qt_viewer.canvas.native
 
     def send(kind, x, button, held, keys):

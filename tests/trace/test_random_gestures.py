@@ -8,7 +8,6 @@ from planted import Mouse, disc
 
 from napari_sleuth.viewer.trace.editing import EditTool
 from napari_sleuth.viewer.trace.tracing import TraceTool
-from napari_sleuth.viewer.world import camera
 
 points = st.tuples(st.integers(-2, 13), st.integers(-2, 16)).map(
     lambda p: (0, 10 * p[0], 10 * p[1])
@@ -71,7 +70,7 @@ class Gestures(RuleBasedStateMachine):
     @rule(index=st.integers(0, 1), zoom=st.sampled_from([0.3, 2, 20]))
     def navigate(self, index, zoom):
         self.viewer.dims.set_point(0, index)
-        camera(self.viewer).zoom = zoom
+        self.viewer.scene.camera.zoom = zoom
 
     @rule(what=st.sampled_from(["mode", "selection", "preview"]))
     def mishap(self, what):

@@ -16,7 +16,6 @@ from napari_sleuth.viewer.trace.editing import EditTool
 from napari_sleuth.viewer.trace.tracing import TraceTool
 from napari_sleuth.viewer.warming import shapes_compiled
 from napari_sleuth.viewer.workspace import Workspace
-from napari_sleuth.viewer.world import camera
 from napari_sleuth.widgets.docks import open_panel
 from napari_sleuth.widgets.results import open_results
 
@@ -34,7 +33,7 @@ class Window:
         viewer.reset_view()
 
     def send(self, kind, point, button=NONE, held=NONE):
-        view = camera(self.viewer)
+        view = self.viewer.scene.camera
         y, x = (np.array(self.image.data_to_world(point)) - view.center[-2:]) * view.zoom
         self.send_at(
             kind, QPointF(x + self.canvas.width() / 2, y + self.canvas.height() / 2), button, held
@@ -70,7 +69,7 @@ def window(make_napari_viewer, installed_plugin, qtbot):
 
 
 def test_trace_edit_and_fill_with_the_mouse(window, qtbot):
-    view, panel = camera(window.viewer), window.panel
+    view, panel = window.viewer.scene.camera, window.panel
     panel.switches.buttons[TraceTool].click()
     window.click(COMPASS[0])
     centre = view.center

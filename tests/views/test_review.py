@@ -12,7 +12,6 @@ from scipy import ndimage
 import napari_sleuth as sleuth
 from napari_sleuth.viewer.objects.views import known_view
 from napari_sleuth.viewer.review.cutting import pieces
-from napari_sleuth.viewer.world import camera
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "trace"))
 from planted import Mouse
@@ -51,7 +50,7 @@ def viewer(finder):
 @pytest.fixture
 def mouse(viewer):
     tool = sleuth.review(viewer)
-    camera(viewer).zoom = 3
+    viewer.scene.camera.zoom = 3
     yield Mouse(viewer, viewer.layers["cells"])
     tool.stop()
 

@@ -167,8 +167,6 @@ def test_shapes_in_nanometres_on_an_image_in_micrometres():
     data = np.zeros((100, 100))
     data[20:30, 40:50] = 7
     viewer, image, _ = staged(data=data, scale=(0.5, 0.5), units="um")
-    if not hasattr(viewer.layers, "units"):
-        pytest.skip("this napari draws all units alike")
     shapes = viewer.add_shapes([500 * square(19.5, 39.5)], shape_type="polygon", units="nm")
     (row,) = measure_outlines(shapes, image).itertuples()
     assert (row.area, row.unit, row.mean) == (pytest.approx(25), "micrometer", 7)

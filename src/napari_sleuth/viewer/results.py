@@ -20,7 +20,7 @@ from ..progress import Progress
 from .jobs import Job, counted
 from .objects.shapes import ShapesView
 from .workspace import Workspace
-from .world import camera, to_world
+from .world import to_world
 
 Load = Callable[[Progress], pd.DataFrame]
 
@@ -268,8 +268,5 @@ def _centre(view: ShapesView, each: Object) -> None:
         (middle,) = where.to_data(each.geometry.centroid.coords[0])
         point = np.array(viewer.dims.point)
         point[-len(middle) :] = to_world(viewer, view.grid.layer, middle)
-        # Older napari forgets the selection on leaving a slice.
-        selected, view.objects.selected = view.objects.selected, ()
         viewer.dims.point = tuple(point)
-        view.objects.selected = selected
-        camera(viewer).center = tuple(point[list(viewer.dims.displayed)])
+        viewer.scene.camera.center = tuple(point[list(viewer.dims.displayed)])

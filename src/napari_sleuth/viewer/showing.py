@@ -13,7 +13,7 @@ from .images.display import Display, prepare
 from .images.reading import PIXEL_SIZE, SHOWN, Reading, Shown
 from .images.siblings import join
 from .layers import own_layers, unwrap
-from .world import camera, to_world
+from .world import to_world
 
 WHOLE_CANVAS = 0.95
 
@@ -28,7 +28,7 @@ def look_at(viewer: ViewerModel, layer: Layer, points: ArrayLike, share: float) 
     # The zoom that fits all layers tells the size of the canvas, which has no public name.
     viewer.reset_view(margin=0)
     everything = np.ptp(viewer.layers.extent.world, axis=0)[list(dims.displayed)]
-    lens = camera(viewer)
+    lens = viewer.scene.camera
     lens.zoom *= share * np.min(
         np.maximum(everything, 1e-9) / np.maximum(np.ptp(shown, axis=0), 1e-9)
     )

@@ -4,17 +4,9 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from napari.components import LayerList, ViewerModel
+from napari.components import ViewerModel
 from napari.layers import Layer
 from numpy.typing import ArrayLike
-
-# Before 0.7, napari drew a nanometre as long as a micrometre.
-CONVERTS_UNITS = hasattr(LayerList, "units")
-
-
-def camera(viewer: ViewerModel) -> Any:
-    """Return the viewer's camera, which moved to `viewer.scene` in napari 0.9."""
-    return getattr(viewer, "scene", viewer).camera
 
 
 def linear_map(layer: Layer) -> np.ndarray:
@@ -43,7 +35,7 @@ def to_world(viewer: ViewerModel, layer: Layer, point: ArrayLike) -> np.ndarray:
 
 def screen_map(viewer: ViewerModel, layer: Layer) -> np.ndarray:
     """Return the matrix whose rows are the screen vectors of one step along each data axis."""
-    return linear_map(layer) * _ratios(layer.units, _units(viewer)) * camera(viewer).zoom
+    return linear_map(layer) * _ratios(layer.units, _units(viewer)) * viewer.scene.camera.zoom
 
 
 def from_world(viewer: ViewerModel, layer: Layer, point: ArrayLike) -> np.ndarray:
@@ -94,13 +86,13 @@ def _in_units_of(viewer: ViewerModel, layer: Layer, point: ArrayLike) -> np.ndar
 
 
 def _units(viewer: ViewerModel) -> Sequence[Any]:
-    return getattr(viewer.dims, "units", None) or ()
+    return viewer.dims.units or ()
 
 
 def _ratios(units: Sequence[Any], wanted: Sequence[Any]) -> np.ndarray:
     """Return how many of the wanted unit each unit is, with the last axes aligned."""
     ratios = np.ones(len(units))
     for back, (unit, other) in enumerate(zip(units[::-1], wanted[::-1], strict=False), 1):
-        if CONVERTS_UNITS and unit != other and unit.is_compatible_with(other):
+        if unit != other and unit.is_compatible_with(other):
             ratios[-back] = (1 * unit).m_as(other)
     return ratios

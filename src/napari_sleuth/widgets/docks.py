@@ -115,7 +115,7 @@ class _Body(QScrollArea):
 
     def join_tabs(self) -> None:
         """Make the dock a tab beside the other panels, once: then it is the user's to move."""
-        # The manifest can ask for tabs only in newer napari, and older ones refuse it for asking.
+        # The manifest's `tabify` would cover other plugins' docks too.
         window, dock = self.window(), self.parent().parent()
         if self._placed or not isinstance(dock, QDockWidget) or dock.isFloating():
             return

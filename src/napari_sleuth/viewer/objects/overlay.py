@@ -12,7 +12,7 @@ from napari.utils.color import ColorArray
 from ...objects import Object, Objects
 from ..planes import Plane
 from ..workspace import Workspace
-from ..world import camera, placement, screen_map
+from ..world import placement, screen_map
 from .classes import Classes
 from .grid import PLACEMENT, Grid, copy_placement
 
@@ -40,7 +40,7 @@ class Overlay:
         self._classes = self._workspace.part(Classes)
         self.layer = Vectors(name=name, vector_style="line", opacity=1, **placement(plane.layer))
         self._owners = np.empty(0, int)
-        camera(viewer).events.zoom.connect(self._on_zoom)
+        viewer.scene.camera.events.zoom.connect(self._on_zoom)
         self._classes.changed.connect(self._colour)
         # The layer keeps its view alive.
         self.layer.events.visible.connect(partial(Overlay._on_zoom, self))

@@ -242,13 +242,9 @@ class ShapesView:
             return
         with self._quietly():
             self.layer.selected_data = set()
-            # Older napari removes shapes one at a time, which takes longer than adding the rest.
-            if len(rows) == self.layer.nshapes or len(rows) > SHAPES_A_STEP:
-                self.layer.data, self._rows = [], []
-                self.layer.features = self.layer.features[:0]
-            else:
-                self.layer.remove(list(rows))
-                self._rows = [row for n, row in enumerate(self._rows) if n not in rows]
+            self.layer.remove(list(rows))
+            gone = set(rows)
+            self._rows = [row for n, row in enumerate(self._rows) if n not in gone]
         self._features = self.layer.features.copy()
 
     def _add(self, objects: list[Object], colours: list[Any]) -> None:

@@ -9,7 +9,7 @@ from napari.layers import Shapes
 
 from ..layers import PREVIEW
 from ..planes import Plane
-from ..world import camera, placement, screen_map
+from ..world import placement, screen_map
 
 WIDTH, MARKER_RADIUS = 2.0, 3.5  # screen pixels
 COLOURS = ("#00c8ffff", "#2bff2b70", "#2bff2bff")  # accepted, closing, live
@@ -37,7 +37,9 @@ class Preview:
 
     def __init__(self, viewer: ViewerModel, image: ImageLayer) -> None:
         self._viewer = viewer
-        self._pixel_sizes = np.linalg.norm(screen_map(viewer, image), axis=1) / camera(viewer).zoom
+        self._pixel_sizes = (
+            np.linalg.norm(screen_map(viewer, image), axis=1) / viewer.scene.camera.zoom
+        )
         self._sketch: Sketch | None = None
         self._width = 0.0
         metadata = {PREVIEW: "wire"}
@@ -66,7 +68,7 @@ class Preview:
 
     def _put(self, sketch: Sketch) -> None:
         layer, axes = self.layer, list(sketch.plane.axes)
-        screen_pixel = 1 / (camera(self._viewer).zoom * self._pixel_sizes[axes])
+        screen_pixel = 1 / (self._viewer.scene.camera.zoom * self._pixel_sizes[axes])
         marker = np.zeros((len(_DIAMOND), layer.ndim))
         marker[:, axes] = MARKER_RADIUS * screen_pixel * _DIAMOND
         accepted, closing, live = (

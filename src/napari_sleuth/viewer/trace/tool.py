@@ -18,7 +18,6 @@ from ..objects.grid import PLACEMENT
 from ..objects.targets import chosen, for_drawing
 from ..planes import Plane
 from ..workspace import REDO_KEY, UNDO_KEY, redo, undo
-from ..world import camera
 from .pointer import Pointer
 from .preview import Preview, Sketch
 from .settings import TraceSettings
@@ -79,7 +78,7 @@ class MouseTool(ABC):
             previous = target.keymap.get(coerce_keybinding(key))
             target.bind_key(key, lambda _, act=action: self._attempt(act), overwrite=True)
             self._borrowed.callback(target.bind_key, key, previous, overwrite=True)
-        self.listen(camera(viewer).events.zoom, lambda _: self._preview.redraw())
+        self.listen(viewer.scene.camera.events.zoom, lambda _: self._preview.redraw())
         for name in ("point", "order", "ndisplay"):
             self.listen(viewer.dims.events[name], self._on_dims)
         for emitter in (target.events.mode, viewer.layers.selection.events.changed):

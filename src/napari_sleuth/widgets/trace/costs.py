@@ -13,7 +13,6 @@ from ...viewer.trace.cost_view import cost_layer, new_cost_layer, visible_window
 from ...viewer.trace.tool import MouseTool
 from ...viewer.trace.tracing import TraceTool
 from ...viewer.window import main_thread_caller
-from ...viewer.world import camera
 from ..docks import connect_while_open
 from ..jobs import JobRunner
 
@@ -42,7 +41,7 @@ class CostView:
             self._tool = tool
             self._follow([(tool.anchors_changed, self._refresh), (tool.stopped, self._on_stopped)])
             for name in ("center", "zoom"):
-                tool.listen(camera(tool.viewer).events[name], lambda _: self._refresh())
+                tool.listen(tool.viewer.scene.camera.events[name], lambda _: self._refresh())
             self._refresh()
 
     def _refresh(self) -> None:
