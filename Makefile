@@ -25,7 +25,7 @@ test: $(VENV)/.installed
 	@sh .ci/system-packages $(PYTHON) "libij-java default-jdk-headless"
 	$(XVFB) $(BIN)/python -m pytest --numprocesses $(JOBS) --dist loadfile $(ARGS)
 
-# pip, unlike uv, follows the user's own settings to a CPU build of torch.
+# pip, unlike uv, follows the user's own settings, which may name a CPU build of torch.
 test-deep: $(VENV)/.installed
 	$(BIN)/python -m pip install --quiet --editable ".[deep]"
 	$(XVFB) $(BIN)/python -m pytest -k "dinov2 or torch" $(ARGS)

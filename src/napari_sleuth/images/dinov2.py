@@ -15,6 +15,8 @@ from typing import Any
 import cv2
 import numpy as np
 
+from .triton import preload_triton
+
 DEFAULT_MODEL = "facebook/dinov2-small"
 PATCH = 14
 SIDE = 224
@@ -39,6 +41,7 @@ def load_model() -> Any:
     """Return the model, on CUDA or MPS if there is one. The first call may download it."""
     if not is_installed():
         raise ImportError(INSTALL_HINT)
+    preload_triton()
     with _loading:
         return _load(model_name(), _device())
 

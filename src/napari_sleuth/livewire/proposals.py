@@ -16,6 +16,7 @@ from skimage.measure import find_contours
 
 from ..images import Pixels, intensity_range
 from ..images.colours import to_rgb
+from ..images.triton import preload_triton
 from ..progress import Progress, silent
 from .bands import resample
 from .contours import TOLERANCE, Contour
@@ -112,6 +113,7 @@ def is_installed() -> bool:
 def _model() -> Any:
     if not is_installed():
         raise ValueError('SAM 2 needs the “deep” extra: pip install "napari-sleuth[deep]"')
+    preload_triton()
     import torch
     from transformers import Sam2Model
 
