@@ -192,7 +192,7 @@ def test_the_live_wire_stays_on_while_its_panel_joins_the_tabs(viewer, panel, qt
 
 
 def test_without_the_extra_the_features_say_how_to_get_it(viewer, monkeypatch):
-    monkeypatch.setattr(dinov2, "find_spec", lambda name: None)
+    monkeypatch.setattr("napari_sleuth.images.deep.find_spec", lambda name: None)
     panel = open_panel(viewer, "Detect")
     load(viewer, smear)
     for form in (panel.training, panel.discovery):

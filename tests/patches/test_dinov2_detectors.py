@@ -23,7 +23,7 @@ def test_unknown_or_missing_features_are_named(monkeypatch):
     image, boxes = rings()
     with pytest.raises(ValueError, match="hog, dinov2"):
         train_detectors([image], [boxes], features="sift")
-    monkeypatch.setattr(dinov2, "find_spec", lambda name: None)
+    monkeypatch.setattr("napari_sleuth.images.deep.find_spec", lambda name: None)
     with pytest.raises(ImportError, match=r"napari-sleuth\[deep\]"):
         discover_patches([image] * 10, features="dinov2")
 

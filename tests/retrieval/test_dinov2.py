@@ -15,7 +15,7 @@ needs_the_extra = pytest.mark.skipif(not dinov2.is_installed(), reason="needs th
 
 
 def test_without_the_extra_the_feature_says_how_to_get_it(photos, monkeypatch):
-    monkeypatch.setattr(dinov2, "find_spec", lambda name: None)
+    monkeypatch.setattr("napari_sleuth.images.deep.find_spec", lambda name: None)
     with pytest.raises(ImportError, match=r"pip install \"napari-sleuth\[deep\]\""):
         build_index(photos, ["dinov2"])
 

@@ -8,14 +8,13 @@ import os
 import zlib
 from contextlib import AbstractContextManager, nullcontext
 from functools import cache
-from importlib.util import find_spec
 from threading import Lock
 from typing import Any
 
 import cv2
 import numpy as np
 
-from .triton import preload_triton
+from .deep import is_installed, preload_triton
 
 DEFAULT_MODEL = "facebook/dinov2-small"
 PATCH = 14
@@ -25,11 +24,6 @@ INSTALL_HINT = 'DINOv2 needs the “deep” extra: pip install "napari-sleuth[de
 
 ACCELERATOR = Lock()
 _loading = Lock()
-
-
-def is_installed() -> bool:
-    """Return whether the `deep` extra is there, without importing it."""
-    return all(find_spec(package) for package in ("torch", "transformers"))
 
 
 def model_name() -> str:

@@ -4,7 +4,6 @@ Nothing is imported or downloaded before first use.
 """
 
 from functools import cache
-from importlib.util import find_spec
 from itertools import pairwise
 from typing import Any
 
@@ -16,7 +15,7 @@ from skimage.measure import find_contours
 
 from ..images import Pixels, intensity_range
 from ..images.colours import to_rgb
-from ..images.triton import preload_triton
+from ..images.deep import is_installed, preload_triton
 from ..progress import Progress, silent
 from .bands import resample
 from .contours import TOLERANCE, Contour
@@ -102,11 +101,6 @@ def refined(
         near = shapely.MultiPoint(path).hausdorff_distance(shapely.MultiPoint(arc)) <= slack
         wire.follow(path if near else arc, wired=True)
     return wire.contour(True, tolerance)
-
-
-def is_installed() -> bool:
-    """Return whether the `deep` extra is there, without importing it."""
-    return all(find_spec(package) for package in ("torch", "transformers"))
 
 
 @cache

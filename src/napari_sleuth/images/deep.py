@@ -1,4 +1,4 @@
-"""Loading Triton, which comes with torch on Linux, in a process that already has a window."""
+"""What comes before importing the `deep` extra: torch, transformers and, on Linux, Triton."""
 
 import ctypes
 import os
@@ -6,6 +6,11 @@ import sys
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
+
+
+def is_installed() -> bool:
+    """Return whether the `deep` extra is there, without importing it."""
+    return all(find_spec(package) for package in ("torch", "transformers"))
 
 
 @cache
